@@ -156,7 +156,7 @@ static struct receipt_handle new_receipt(const struct core *core, const struct t
     if (ordered_queue >= 0)
         serial = SERIAL_ORDERED | (uint32_t)ordered_queue << ORDERED_COUNT_BITS |
                  serial % (1U << ORDERED_COUNT_BITS);
-    return (struct receipt_handle){clock_wall_ms(core->clock), serial, 0};
+    return (struct receipt_handle){clock_wall_ms(core->clock), serial, 0, 0};
 }
 
 /* Copies the timer into the core's scratch. The message keeps its own TIMER_DELIVER_MS. */

@@ -27,6 +27,7 @@ struct receipt_handle {
     uint64_t popped_ms;
     uint32_t serial; /* tells apart the pops of one millisecond, and names an ordered topic */
     uint64_t offset;
+    uint32_t issuer; /* the broker group, as broker/ops/consume/receipt.h says; 0 if not known */
 };
 
 /* NULL if the group has popped nothing from the topic. */

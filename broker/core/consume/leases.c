@@ -213,7 +213,7 @@ static bool extend_messages(struct core *core, struct lease *lease)
         if (!(lease->held & ~lease->extended & bit))
             continue;
         struct receipt_handle receipt = {lease->id.popped_ms, (uint32_t)lease->id.serial,
-                                         lease->offsets[i]};
+                                         lease->offsets[i], 0};
         struct error error;
         enum status status =
             inflight_renew(core, lease->id.consumer_key, receipt, lease->extension, &error);

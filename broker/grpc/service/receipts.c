@@ -1,8 +1,7 @@
 /* receipts.c: what a consumer does with a message that it has received. A receipt handle has the
  * same text as over HTTP. */
-#include <inttypes.h>
-
 #include "broker/grpc/service/handlers.h"
+#include "broker/ops/consume/receipt.h"
 #include "proto/model/limits.h"
 
 enum {
@@ -11,26 +10,15 @@ enum {
 
 ProtobufCBinaryData show_receipt(struct pb_arena *arena, struct receipt_handle receipt)
 {
-    char text[64];
-    (void)snprintf(text, sizeof(text), "%" PRIu64 "-%" PRIu32 "-%" PRIu64, receipt.popped_ms,
-                   receipt.serial, receipt.offset);
-    return pb_text(arena, bytes_of_text(text));
+    return pb_text(arena, bytes_of_text(receipt_show(receipt).text));
 }
 
 static enum status read_receipt(struct rpc *rpc, ProtobufCBinaryData handle,
                                 struct receipt_handle *receipt, struct error *error)
 {
-    struct bytes rest = bytes_of_pb(handle);
-    int64_t popped_ms;
-    int64_t serial;
-    int64_t offset;
-    if (!bytes_to_i64(bytes_split(&rest, '-'), &popped_ms) ||
-        !bytes_to_i64(bytes_split(&rest, '-'), &serial) || !bytes_to_i64(rest, &offset))
-        return refuse_with(rpc, PB__CODE__INVALID_RECEIPT_HANDLE,
-                           error_set(error, STATUS_INVALID, "\"%s\" is not a receipt handle",
-                                     bytes_show(bytes_of_pb(handle)).text));
-    *receipt = (struct receipt_handle){(uint64_t)popped_ms, (uint32_t)serial, (uint64_t)offset};
-    return STATUS_OK;
+    enum status status = receipt_parse(bytes_of_pb(handle), receipt, error);
+    return status == STATUS_OK ? status
+                               : refuse_with(rpc, PB__CODE__INVALID_RECEIPT_HANDLE, status);
 }
 
 enum status read_invisible_ms(struct rpc *rpc, const Pb__Time *duration, int64_t *invisible_ms,

@@ -1,8 +1,7 @@
 /* consume.c: receiving messages, and acknowledging them or hiding them for longer. */
-#include <inttypes.h>
-
 #include "broker/http/routes.h"
 #include "broker/ops/consume/pop.h"
+#include "broker/ops/consume/receipt.h"
 
 enum {
     INVISIBLE_MS_DEFAULT = 30 * 1000,
@@ -12,23 +11,13 @@ enum {
 
 static json_t *show_receipt(struct receipt_handle receipt)
 {
-    return json_sprintf("%" PRIu64 "-%" PRIu32 "-%" PRIu64, receipt.popped_ms, receipt.serial,
-                        receipt.offset);
+    return json_string(receipt_show(receipt).text);
 }
 
 static enum status read_receipt(const struct exchange *exchange, struct receipt_handle *receipt,
                                 struct error *error)
 {
-    struct bytes text = exchange_parameter(exchange, "receipt");
-    struct bytes rest = text;
-    int64_t popped_ms;
-    int64_t serial;
-    int64_t offset;
-    if (!bytes_to_i64(bytes_split(&rest, '-'), &popped_ms) ||
-        !bytes_to_i64(bytes_split(&rest, '-'), &serial) || !bytes_to_i64(rest, &offset))
-        return error_set(error, STATUS_INVALID, "\"%s\" is not a receipt", bytes_show(text).text);
-    *receipt = (struct receipt_handle){(uint64_t)popped_ms, (uint32_t)serial, (uint64_t)offset};
-    return STATUS_OK;
+    return receipt_parse(exchange_parameter(exchange, "receipt"), receipt, error);
 }
 
 static enum status read_invisible(const struct exchange *exchange, int64_t *invisible_ms,

@@ -5,8 +5,14 @@
 #include "broker/core/consume/groups.h"
 #include "broker/core/topics.h"
 #include "broker/ops/consume/handlers.h"
+#include "broker/ops/consume/receipt.h"
 #include "broker/ops/consume/session_read.h"
 #include "proto/model/placement.h"
+
+static uint32_t own_issuer(const struct core *core)
+{
+    return receipt_issuer(bytes_of_text(core->settings->broker_name));
+}
 
 static void answer(struct pop *pop, struct pop_result result)
 {
@@ -18,6 +24,7 @@ static void answer(struct pop *pop, struct pop_result result)
         const struct topic *topic = result.pop_delivery->topic;
         response.messages = message_batch_of(&pop->pull.fetch, topic);
         response.receipt = result.pop_delivery->receipt;
+        response.receipt.issuer = own_issuer(pop->core);
         response.consumer_key = (struct consumer_key){topic->id, result.pop_delivery->group->id};
         response.queue = pop->pull.fetch.queue.queue;
         if (pop->pull.fetch.queue.topic == topic->id &&
@@ -156,7 +163,8 @@ enum status op_ack(struct op_call *call, struct error *error)
 enum status op_extend(struct op_call *call, struct error *error)
 {
     const struct extend_request *request = REQUEST_OF(call, struct extend_request);
-    struct extend_response response = {request->receipt, (uint64_t)request->invisible_ms};
+    struct extend_response response = {request->receipt, (uint64_t)request->invisible_ms,
+                                       request->dead_letter};
     struct consumer_key key;
     TRY(check_invisible_ms(request->invisible_ms, error));
     TRY(find_consumer_key(call, &key, error));
@@ -167,5 +175,6 @@ enum status op_extend(struct op_call *call, struct error *error)
     else
         TRY(inflight_extend(call->core, key, &response.receipt, extension, error));
     leases_remove(&call->core->pulls.leases, key, request->receipt);
+    response.receipt.issuer = own_issuer(call->core);
     return op_answer(call, &response);
 }

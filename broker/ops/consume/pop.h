@@ -88,9 +88,16 @@ struct extend_request {
     bool dead_letter; /* the message becomes a dead letter now, and no receipt handle is valid */
     /* NULL, or how many of its retries the message has used up, this delivery included. */
     const uint32_t *failure_count;
+    /* Instead of `invisible_ms`, the group's back-off. A message that has had all its retries
+     * becomes a dead letter now. */
+    bool backs_off;
+    /* Why the delivery failed; may be empty. The message keeps the first 256 bytes until its next
+     * delivery, and a dead letter shows them. */
+    struct bytes reason;
 };
 
 struct extend_response {
     struct receipt_handle receipt; /* replaces the old one */
     uint64_t invisible_ms;
+    bool dead; /* it has become a dead letter */
 };

@@ -78,7 +78,7 @@ static enum status read_receipt(const struct request *request, struct receipt_ha
         if (!bytes_to_i64(bytes_split(&rest, ' '), &parts[i]))
             return error_set(error, STATUS_INVALID, "extraInfo \"%s\" is not the receipt of a pop",
                              bytes_show(text).text);
-    *receipt = (struct receipt_handle){(uint64_t)parts[1], (uint32_t)parts[3], (uint64_t)offset};
+    *receipt = (struct receipt_handle){(uint64_t)parts[1], (uint32_t)parts[3], (uint64_t)offset, 0};
     return STATUS_OK;
 }
 
