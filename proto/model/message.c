@@ -67,7 +67,8 @@ void delivery_encode(struct buffer *out, const struct delivery *delivery)
     pack_u32(out, message->user_flag);
     pack_u64(out, delivery->offset);
     pack_u64(out, delivery->position);
-    pack_u32(out, message->system_flag & ~(uint32_t)(MESSAGE_BORN_IPV6 | MESSAGE_STORE_IPV6));
+    pack_u32(out, message->system_flag &
+                      ~(uint32_t)(MESSAGE_BORN_IPV6 | MESSAGE_STORE_IPV6 | MESSAGE_EXPIRES));
     pack_u64(out, message->born_ms);
     pack_address(out, message->born_address);
     pack_u64(out, delivery->store_ms);

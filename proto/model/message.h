@@ -18,6 +18,7 @@ enum {
     MESSAGE_CODEC_LZ4 = 0x100,
     MESSAGE_CODEC_ZSTD = 0x200,
     MESSAGE_CODEC_ZLIB = 0x300,
+    MESSAGE_EXPIRES = 0x40000000, /* DueMQ's own, and never sent to a client; see expiry.h */
 };
 
 /* What the producer gave. */
