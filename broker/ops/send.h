@@ -30,6 +30,12 @@ struct send_options {
     struct bytes zone;
     bool has_times;
     int64_t times;
+    struct bytes start; /* these six are the values of the DUE_ properties of the same names */
+    struct bytes until;
+    struct bytes missed;
+    struct bytes jitter;
+    struct bytes expire;
+    struct bytes if_pending;
     struct bytes id;
     struct bytes tag;
     const struct property *properties; /* the sender's own; reserved names are refused */

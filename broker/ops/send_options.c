@@ -52,12 +52,19 @@ enum status send_options_write(const struct send_options *options, struct buffer
         properties_append_i64(out, BYTES(PROPERTY_DELIVER_MS), options->due.ms);
     if (options->has_times)
         properties_append_i64(out, BYTES(PROPERTY_DUE_TIMES), options->times);
-    if (options->keep)
-        properties_append(out, BYTES(PROPERTY_DUE_IF_PENDING), BYTES("keep"));
+    if (options->keep && options->if_pending.size)
+        return error_set(error, STATUS_INVALID, "give only one of keep and ifPending");
+    TRY(add_text(out, BYTES(PROPERTY_DUE_IF_PENDING),
+                 options->keep ? BYTES("keep") : options->if_pending, error));
     TRY(add_text(out, BYTES(PROPERTY_DUE_KEY), options->key, error));
     TRY(add_text(out, BYTES(PROPERTY_DUE_EVERY), options->every, error));
     TRY(add_text(out, BYTES(PROPERTY_DUE_CRON), options->cron, error));
     TRY(add_text(out, BYTES(PROPERTY_DUE_ZONE), options->zone, error));
+    TRY(add_text(out, BYTES(PROPERTY_DUE_START), options->start, error));
+    TRY(add_text(out, BYTES(PROPERTY_DUE_UNTIL), options->until, error));
+    TRY(add_text(out, BYTES(PROPERTY_DUE_MISSED), options->missed, error));
+    TRY(add_text(out, BYTES(PROPERTY_DUE_JITTER), options->jitter, error));
+    TRY(add_text(out, BYTES(PROPERTY_DUE_EXPIRE), options->expire, error));
     TRY(add_text(out, BYTES(PROPERTY_UNIQUE_KEY), options->id, error));
     TRY(add_text(out, BYTES(PROPERTY_TAGS), options->tag, error));
     for (size_t i = 0; i < options->property_count; i++)

@@ -47,7 +47,17 @@
 #define PROPERTY_DUE_CRON       "DUE_CRON"
 #define PROPERTY_DUE_ZONE       "DUE_ZONE"
 #define PROPERTY_DUE_TIMES      "DUE_TIMES"
+#define PROPERTY_DUE_START      "DUE_START"
+#define PROPERTY_DUE_UNTIL      "DUE_UNTIL"
+#define PROPERTY_DUE_MISSED     "DUE_MISSED"
+#define PROPERTY_DUE_EXPIRE     "DUE_EXPIRE"
+#define PROPERTY_DUE_JITTER     "DUE_JITTER"
+#define PROPERTY_DUE_JITTERED   "DUE_JITTERED"  /* the time that is given includes the jitter */
 #define PROPERTY_DUE_FIRED_KEY  "DUE_FIRED_KEY" /* on a delivered message: its DUE_KEY */
+
+/* Only on a timer that is listed or shown. They ask for nothing on input. */
+#define PROPERTY_NEXT_MS "TIMER_NEXT_MS" /* a repeat's next times, joined by commas */
+#define PROPERTY_IS_HELD "TIMER_IS_HELD" /* it is due, and waits for its topic's pause or rate */
 
 struct property {
     struct bytes name;

@@ -136,6 +136,12 @@ static bool apply_to_topic(struct catalog *catalog, struct topic *topic,
     case RECORD_CANCEL:
         if (!may_be_pending)
             return false;
+        if (record->reason == CANCEL_EXPIRED) {
+            /* Timers expire in the order in which they would fire, so they need no tombstones. */
+            fired_watermark_advance(&topic->fired, record->key, record->position);
+            COUNT(catalog, topic, expired);
+            return true;
+        }
         if (record->reason == CANCEL_REPLACED)
             COUNT(catalog, topic, replaced);
         else if (record->reason == CANCEL_LOST)
@@ -145,6 +151,9 @@ static bool apply_to_topic(struct catalog *catalog, struct topic *topic,
         return true;
     case RECORD_CANCEL_TOKEN:
         topic->moved_tokens_ms = max_u64(topic->moved_tokens_ms, record->time_ms + CANCEL_TOKEN_MS);
+        return true;
+    case RECORD_TOPIC_CONTROLS:
+        topic->controls = record->controls;
         return true;
     case RECORD_TOPIC_DELETE:
         remove_topic(catalog, topic);

@@ -19,13 +19,14 @@ struct timer_counts {
     uint64_t finished;
     uint64_t cancelled;
     uint64_t replaced;
+    uint64_t expired;
     uint64_t dropped; /* lost to damage; in the totals, also those deleted with their topic */
 };
 
 static inline uint64_t timer_counts_pending(const struct timer_counts *counts)
 {
     return counts->accepted - counts->finished - counts->cancelled - counts->replaced -
-           counts->dropped;
+           counts->expired - counts->dropped;
 }
 
 /* Starts the name of a topic that the broker keeps for itself. No client's name can. */
@@ -42,6 +43,7 @@ struct topic {
     /* RocketMQ's attribute message.type, which is only reported to its tools; 0 if it is not set.
      * Setting it needs format level 2. */
     uint64_t message_type;
+    struct topic_controls controls;
     ARRAY(struct queue) queues; /* as many as it has ever had */
     struct timer_counts counts;
     fired_watermark fired;
@@ -50,6 +52,12 @@ struct topic {
     UT_hash_handle hh;
     UT_hash_handle by_name;
 };
+
+/* Whether its timers may have to wait past their time, because an operator wants it. */
+static inline bool topic_holds_timers(const struct topic *topic)
+{
+    return topic->controls.paused || topic->controls.rate;
+}
 
 struct queue_id {
     uint32_t topic;

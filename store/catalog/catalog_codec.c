@@ -33,6 +33,8 @@ static void topic_tagged_codec(struct codec *codec, struct topic *topic)
 {
     codec_tagged_u64(codec, 1, &topic->repeat_fired_ms);
     codec_tagged_u64(codec, 2, &topic->message_type);
+    codec_tagged_u64(codec, 3, &topic->counts.expired);
+    topic_controls_codec(codec, 4, &topic->controls); /* tags 4 to 7 */
     codec_tagged_end(codec);
     ARRAY_EACH (queue, &topic->queues) {
         uint64_t sparse_count = queue->log_offset - queue->min_offset;
@@ -40,6 +42,13 @@ static void topic_tagged_codec(struct codec *codec, struct topic *topic)
         codec_tagged_end(codec);
         queue->log_offset = queue->min_offset + sparse_count;
     }
+}
+
+/* These end the catalog, without a closing zero. In a checkpoint, a zero byte always follows. */
+static void totals_tagged_codec(struct codec *codec, struct catalog *catalog)
+{
+    codec_tagged_u64(codec, 1, &catalog->totals.expired);
+    codec_tagged_u64(codec, 2, &catalog->client_totals.expired);
 }
 
 static void group_tagged_codec(struct codec *codec, struct group *group)
@@ -121,6 +130,8 @@ void catalog_encode(struct buffer *out, const struct catalog *catalog)
     counts_codec(&codec, &totals);
     epoch_history epochs = catalog->epochs;
     epoch_history_codec(&codec, &epochs);
+    totals_tagged_codec(&codec, &(struct catalog){.totals = catalog->totals,
+                                                  .client_totals = catalog->client_totals});
 }
 
 static bool replay(struct unpacker *in, struct catalog *catalog, const struct record *record)
@@ -227,6 +238,7 @@ void catalog_decode(struct unpacker *in, enum format_level level, struct catalog
     counts_codec(&codec, &catalog->totals);
     counts_codec(&codec, &catalog->client_totals);
     epoch_history_codec(&codec, &catalog->epochs);
+    totals_tagged_codec(&codec, catalog);
     *in = codec.in;
 }
 

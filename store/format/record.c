@@ -17,6 +17,7 @@ const char *record_type_name(enum record_type type)
         [RECORD_FIRE] = "fire",
         [RECORD_CANCEL] = "cancel",
         [RECORD_TOPIC] = "topic",
+        [RECORD_TOPIC_CONTROLS] = "topic controls",
         [RECORD_TOPIC_DELETE] = "delete topic",
         [RECORD_GROUP] = "group",
         [RECORD_GROUP_DELETE] = "delete group",
@@ -45,6 +46,15 @@ void topic_config_codec(struct codec *codec, struct topic_config *config)
     CODEC(codec, config->read_queues, 2);
     CODEC(codec, config->write_queues, 2);
     CODEC(codec, config->permissions, 1);
+}
+
+void topic_controls_codec(struct codec *codec, uint8_t first_tag, struct topic_controls *controls)
+{
+    codec_tagged_u64(codec, first_tag, &controls->paused);
+    codec_tagged_u64(codec, first_tag + 1, &controls->rate);
+    codec_tagged_u64(codec, first_tag + 2, &controls->expire_ms);
+    codec_tagged_u64(codec, first_tag + 3, &controls->released_ms);
+    codec->in.failed |= controls->rate > TOPIC_RATE_MAX || controls->expire_ms > AHEAD_MS_MAX;
 }
 
 void group_settings_codec(struct codec *codec, struct group_settings *settings)
@@ -145,6 +155,10 @@ static bool describe(struct codec *codec, struct record *record)
         topic_config_codec(codec, &record->config);
         codec_counted(codec, &record->key_owners, 2);
         codec_tagged_u64(codec, 1, &record->message_type);
+        return true;
+    case RECORD_TOPIC_CONTROLS:
+        CODEC(codec, record->topic, 4);
+        topic_controls_codec(codec, 1, &record->controls);
         return true;
     case RECORD_EPOCH:
         epoch_entry_codec(codec, &record->epoch_entry);

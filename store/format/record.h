@@ -32,10 +32,11 @@ enum record_type {
     RECORD_CANCEL_TOKEN = 13, /* saves a cancel token whose key a new timer takes over */
     RECORD_EPOCH = 14,        /* a node becomes the master */
     RECORD_REQUEST_MODE = 15,
-    RECORD_LOCK = 16,     /* a queue has a new holder in a group, or none */
-    RECORD_FORMAT = 17,   /* raises the format level */
-    RECORD_INTEREST = 18, /* format level 2 */
-    RECORD_VOID = 63,     /* a salvage puts it where records were lost. It cannot be replayed */
+    RECORD_LOCK = 16,           /* a queue has a new holder in a group, or none */
+    RECORD_FORMAT = 17,         /* raises the format level */
+    RECORD_INTEREST = 18,       /* format level 2 */
+    RECORD_TOPIC_CONTROLS = 24, /* format level 2 */
+    RECORD_VOID = 63, /* a salvage puts it where records were lost. It cannot be replayed */
 };
 
 /* In lower case. */
@@ -53,6 +54,14 @@ struct topic_config {
     uint32_t read_queues;
     uint32_t write_queues;
     uint32_t permissions; /* PERMISSION_* */
+};
+
+/* How an operator has a topic's timers released. Zeros are the defaults. */
+struct topic_controls {
+    uint64_t paused;
+    uint64_t rate;        /* timers a second, for the whole cluster; 0 for no limit */
+    uint64_t expire_ms;   /* for a message without DUE_EXPIRE; 0 for never */
+    uint64_t released_ms; /* when it last stopped being paused or limited */
 };
 
 struct group_settings {
@@ -100,7 +109,8 @@ enum cancel_reason {
     CANCEL_BY_HANDLE = 0,
     CANCEL_REPLACED = 1,
     CANCEL_BY_KEY = 2,
-    CANCEL_LOST = 3 /* it fell due, and damage had left no copy of it */
+    CANCEL_LOST = 3,    /* it fell due, and damage had left no copy of it */
+    CANCEL_EXPIRED = 4, /* its turn to fire came too late. Format level 2 */
 };
 
 /* How long a cancel token lasts. Until then, repeating a successful cancel succeeds again. */
@@ -124,6 +134,7 @@ struct record {
     struct topic_config config;
     struct bytes key_owners; /* as in struct topic */
     uint64_t message_type;   /* as in struct topic */
+    struct topic_controls controls;
     struct epoch_entry epoch_entry;
     enum format_level format_level;
 
@@ -136,7 +147,8 @@ struct record {
     struct timer_key key;
     struct bytes timer; /* the encoded timer */
     struct bytes business_key;
-    bool repeats; /* a firing that is not the last, and the schedule that follows it */
+    bool repeats;           /* a firing that is not the last, and the schedule that follows it */
+    uint64_t held_until_ms; /* of a firing, which is late only after this. Not stored */
     enum cancel_reason reason;
     struct bytes cancel_token; /* identifies the cancel request, so that a repeat of it succeeds */
 
@@ -181,6 +193,8 @@ void record_reread(struct bytes bytes, uint64_t position, struct record *record)
 bool topic_config_is_valid(struct topic_config config);
 
 void topic_config_codec(struct codec *codec, struct topic_config *config);
+/* Four tagged fields, from `first_tag` on. */
+void topic_controls_codec(struct codec *codec, uint8_t first_tag, struct topic_controls *controls);
 void group_settings_codec(struct codec *codec, struct group_settings *settings);
 void request_mode_codec(struct codec *codec, struct request_mode *mode);
 void interest_codec(struct codec *codec, struct interest *interest);

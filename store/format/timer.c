@@ -4,12 +4,14 @@
 
 #include "base/time/cron.h"
 #include "proto/model/limits.h"
+#include "proto/model/properties.h"
 #include "proto/remoting/codes.h"
 
 /* The flags that follow a timer's header. Stored: never renumber. */
 enum {
     HAS_REPEAT = 1,
-    HAS_STAMP = 2
+    HAS_STAMP = 2,
+    HAS_TAGGED = 4
 };
 
 void timer_key_codec(struct codec *codec, struct timer_key *key)
@@ -49,6 +51,28 @@ static void stamp_codec(struct codec *codec, struct clock_stamp *stamp)
     CODEC(codec, stamp->later_ms, 8);
 }
 
+static bool has_tagged(const struct timer *timer)
+{
+    const struct repeat *repeat = &timer->repeat;
+    return timer->schedule_hash || timer->expire_ms || repeat->start_ms || repeat->until_ms ||
+           repeat->jitter_ms || repeat->catches_up;
+}
+
+static void tagged_codec(struct codec *codec, struct timer *timer)
+{
+    codec_tagged_u64(codec, 1, &timer->schedule_hash);
+    codec_tagged_u64(codec, 2, &timer->expire_ms);
+    if (timer->repeats) {
+        codec_tagged_u64(codec, 3, &timer->repeat.start_ms);
+        codec_tagged_u64(codec, 4, &timer->repeat.until_ms);
+        codec_tagged_u64(codec, 5, &timer->repeat.jitter_ms);
+        codec_tagged_u64(codec, 6, &timer->repeat.shift_ms);
+        codec_tagged_u64(codec, 7, &timer->repeat.catches_up);
+        codec_tagged_u64(codec, 8, &timer->repeat.caught_up);
+    }
+    codec_tagged_end(codec);
+}
+
 static void header_codec(struct codec *codec, struct timer *timer)
 {
     CODEC(codec, timer->epoch, 4);
@@ -63,17 +87,20 @@ static void timer_codec(struct codec *codec, struct timer *timer)
     timer->lost = !codec->out && codec->in.rest.size == 0;
     if (timer->lost)
         return;
-    unsigned flags = (timer->repeats ? HAS_REPEAT : 0) | (timer->stamp.boot_id ? HAS_STAMP : 0);
+    unsigned flags = (timer->repeats ? HAS_REPEAT : 0) | (timer->stamp.boot_id ? HAS_STAMP : 0) |
+                     (has_tagged(timer) ? HAS_TAGGED : 0);
     CODEC(codec, flags, 1);
-    codec->in.failed |= flags > (HAS_REPEAT | HAS_STAMP);
+    codec->in.failed |= flags > (HAS_REPEAT | HAS_STAMP | HAS_TAGGED);
     timer->repeats = flags & HAS_REPEAT;
     if (timer->repeats)
         repeat_codec(codec, &timer->repeat);
     if (flags & HAS_STAMP)
         stamp_codec(codec, &timer->stamp);
     /* A timer that is postponed keeps its handle. */
-    if (flags == HAS_STAMP)
+    if ((flags & HAS_STAMP) && !timer->repeats)
         timer_key_codec(codec, &timer->repeat.origin);
+    if (flags & HAS_TAGGED)
+        tagged_codec(codec, timer);
     message_codec(codec, &timer->message);
 }
 
@@ -95,6 +122,8 @@ static bool repeat_is_valid(const struct repeat *repeat)
     struct cron cron;
     struct error error;
     return repeat->every_ms <= AHEAD_MS_MAX && repeat->planned_ms <= STORED_NUMBER_MAX &&
+           max_u64(repeat->start_ms, repeat->until_ms) <= REPEAT_BOUND_MS_MAX &&
+           repeat->jitter_ms <= JITTER_MS_MAX && repeat->shift_ms <= repeat->jitter_ms &&
            (repeat->every_ms ? repeat->cron.size == 0
                              : cron_parse(repeat->cron, &cron, &error) == STATUS_OK);
 }
@@ -111,7 +140,8 @@ bool timer_is_valid(struct bytes value)
     timer_codec(&codec, &timer);
     return unpack_done(&codec.in) && timer.business_key.size <= BUSINESS_KEY_BYTES_MAX &&
            (!timer.repeats || repeat_is_valid(&timer.repeat)) && stamp_is_valid(&timer.stamp) &&
-           timer_key_is_valid(timer.repeat.origin) && message_is_valid(&timer.message);
+           timer.expire_ms <= AHEAD_MS_MAX && timer_key_is_valid(timer.repeat.origin) &&
+           message_is_valid(&timer.message);
 }
 
 struct timer timer_decode(struct bytes value)
@@ -121,6 +151,13 @@ struct timer timer_decode(struct bytes value)
     timer_codec(&codec, &timer);
     ASSERT(unpack_done(&codec.in));
     return timer;
+}
+
+uint64_t timer_due_ms(struct timer_key key, const struct timer *timer)
+{
+    int64_t due_ms;
+    struct bytes text = properties_find(timer->message.properties, BYTES(PROPERTY_DELIVER_MS));
+    return bytes_to_i64(text, &due_ms) ? min_u64((uint64_t)due_ms, key.due_ms) : key.due_ms;
 }
 
 enum status timer_check_whole(const struct timer *timer, struct error *error)

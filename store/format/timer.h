@@ -49,6 +49,8 @@ static inline struct timer_key timer_key_next(struct timer_key key)
     return (struct timer_key){key.due_ms, key.id + 1};
 }
 
+#define REPEAT_BOUND_MS_MAX UINT64_C(253402300799999) /* the end of the year 9999 */
+
 /* When a timer fires again: by an interval, or else by a cron expression. */
 struct repeat {
     uint64_t every_ms;
@@ -58,6 +60,14 @@ struct repeat {
     uint64_t times_left;     /* this one included; 0 for no end */
     struct timer_key origin; /* the occurrence that its handle names; zeros if it is this one */
     bool begun;              /* it has fired before */
+
+    /* The rest need FORMAT_LEVEL_2, unless they are zeros. */
+    uint64_t start_ms; /* this and the next bound the rule's own times, inclusively */
+    uint64_t until_ms;
+    uint64_t jitter_ms;
+    uint64_t shift_ms;   /* its part of the jitter, by which it follows each of the rule's times */
+    uint64_t catches_up; /* it delivers each occurrence that it has missed */
+    uint64_t caught_up;  /* how many of those in a row it has come to */
 };
 
 /* The clocks at the moment when a relative delay was accepted, if the wall clock was in doubt then;
@@ -81,6 +91,9 @@ struct timer {
     bool repeats;
     struct repeat repeat; /* zeros unless it repeats; with a clock stamp, `origin` is set */
     struct clock_stamp stamp;
+    /* These two need FORMAT_LEVEL_2, unless they are zeros. */
+    uint64_t expire_ms;     /* how late it may be delivered */
+    uint64_t schedule_hash; /* of its schedule as the sender wrote it, if it has a business key */
     struct message message;
 };
 
@@ -93,6 +106,9 @@ bool message_is_valid(const struct message *message);
 
 /* `value` must pass timer_is_valid. The result points into it. */
 struct timer timer_decode(struct bytes value);
+
+/* The time for which it was scheduled. The key's is later if that was past when it was accepted. */
+uint64_t timer_due_ms(struct timer_key key, const struct timer *timer);
 
 /* STATUS_DAMAGED if it is lost. */
 enum status timer_check_whole(const struct timer *timer, struct error *error);

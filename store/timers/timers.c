@@ -89,7 +89,8 @@ void timers_apply(struct timers *timers, const struct record *record)
 
     if (record->type == RECORD_SCHEDULE)
         timer_map_insert(&memtable->timer_map, record->key, record->timer);
-    else if (!timer_map_remove(&memtable->timer_map, record->key) && record->type == RECORD_CANCEL)
+    else if (!timer_map_remove(&memtable->timer_map, record->key) &&
+             record->type == RECORD_CANCEL && record->reason != CANCEL_EXPIRED)
         timer_map_insert(&memtable->timer_map, record->key, (struct bytes){0});
 }
 
