@@ -1,8 +1,10 @@
 # All but main is a library, for the tests.
-file(GLOB sources CONFIGURE_DEPENDS duebench/*.c duebench/workloads/*.c)
+file(GLOB sources CONFIGURE_DEPENDS duebench/*.c duebench/grpc/*.c duebench/workloads/*.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+pkg_check_modules(NGHTTP2 REQUIRED IMPORTED_TARGET libnghttp2)
 add_library(bench STATIC ${sources})
-target_link_libraries(bench PUBLIC proto proto_secret PRIVATE base_linux PkgConfig::JANSSON)
+target_link_libraries(bench PUBLIC proto proto_secret
+  PRIVATE base_linux PkgConfig::JANSSON PkgConfig::NGHTTP2)
 
 if(DUEMQ_BASELINES)
   pkg_check_modules(DATABASES REQUIRED IMPORTED_TARGET libpq>=14 hiredis)

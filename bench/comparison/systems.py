@@ -53,10 +53,15 @@ class System:
     options: Sequence[str] = ()  # for duebench
     stop_signal: signal.Signals = signal.SIGKILL
     is_group: bool = False  # three nodes under etcd
+    grpc_flags: Sequence[str] = ()  # what makes it speak gRPC
+    grpc_port_offset: int = 0
 
     def with_defaults(self, flags: Sequence[str]) -> "System":
         """The flags go first, so that the user's own override them."""
         return replace(self, command=[self.command[0], *flags, *self.command[1:]])
+
+    def with_grpc(self) -> "System":
+        return replace(self, command=[*self.command, *self.grpc_flags])
 
 
 def _database(title: str, name: str, stop_signal: signal.Signals) -> System:
@@ -75,6 +80,8 @@ def known_systems(
             [rocketmq, "serve", *ROCKETMQ_SETTINGS, *rocketmq_settings],
             preparation=[rocketmq, "classpath"],  # downloads the jars
             kind=Kind.BROKER,
+            grpc_flags=["--grpc"],
+            grpc_port_offset=6,
         ),
         "postgres": _database("PostgreSQL", "postgres", signal.SIGQUIT),
         "redis": _database("Redis", "redis", signal.SIGKILL),

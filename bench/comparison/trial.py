@@ -153,5 +153,6 @@ class Row:
     by_default: bool = True
     needs: Kind = Kind.DUEMQ
     alone: bool = False  # on a server of its own
+    grpc: bool = False  # on a server that also speaks gRPC, which such rows share
     flags: tuple[str, ...] = ()  # for that broker
     copies: Copies = Copies.ONE

@@ -92,7 +92,7 @@ void checker_acknowledge(struct checker *checker, struct stamp stamp, uint64_t n
     struct entry *entry = entry_of(checker, stamp);
     ASSERT(!entry->acknowledged);
     entry->acknowledged = true;
-    entry->ordered = now_us / 1000 < stamp.due_ms;
+    entry->ordered = !checker->unordered && now_us / 1000 < stamp.due_ms;
     checker->faults.lost += !entry->delivered && !entry->disowned;
 }
 
@@ -103,7 +103,8 @@ static bool recognise(struct checker *checker, uint32_t queue, struct bytes body
     if (body.size != checker->body_bytes)
         return false;
     *stamp = (struct stamp){unpack_at(body.data, 8), unpack_at(body.data + 8, 8)};
-    if (stamp->sequence >= checker->issued || stamp->sequence % checker->queues != queue)
+    if (stamp->sequence >= checker->issued ||
+        (!checker->unordered && stamp->sequence % checker->queues != queue))
         return false;
     write_body(checker, *stamp, checker->expected_body);
     return bytes_equal(body, bytes_of(checker->expected_body, body.size));

@@ -41,6 +41,8 @@ struct checker {
 
     /* Set before the first issue if nothing will be delivered: it then remembers nothing. */
     bool blind;
+    /* The broker chooses queues, and consumers share them: neither queue nor order is checked. */
+    bool unordered;
 
     uint64_t salt;
     uint64_t issued;

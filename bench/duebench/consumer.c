@@ -99,7 +99,7 @@ void consumer_open(struct consumer *consumer, const struct target *target, const
     list_init(&consumer->idle_cursors);
     for (uint32_t queue = 0; queue < checker->queues; queue++)
         rest(consumer, &consumer->cursors[queue]);
-    if (!target->options->baseline)
+    if (consumer_pulls(consumer))
         connection_open(&consumer->connection, target->loop, target->address);
 }
 
@@ -145,7 +145,7 @@ void consumer_step(struct consumer *consumer)
 
 enum status consumer_check(const struct consumer *consumer, struct error *error)
 {
-    if (!consumer->target->options->baseline)
+    if (consumer_pulls(consumer))
         TRY(connection_check(&consumer->connection, error));
     if (consumer->refusal.status != STATUS_OK)
         *error = consumer->refusal;

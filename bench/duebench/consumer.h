@@ -28,7 +28,11 @@ void consumer_close(struct consumer *consumer);
 /* Before each turn of the loop. */
 void consumer_step(struct consumer *consumer);
 
-/* With --baseline it makes no pulls, and is given each message by this. */
+/* With --baseline or --grpc-port it makes no pulls, and is given each message by this. */
+static inline bool consumer_pulls(const struct consumer *consumer)
+{
+    return !consumer->target->options->baseline && !consumer->target->options->grpc_port;
+}
 void consumer_take(struct consumer *consumer, uint32_t queue, uint64_t offset, struct bytes body);
 
 /* Fails if the consumer cannot read just now, in which case its silence proves nothing. */

@@ -122,8 +122,9 @@ static void finish_dialling(struct connection *connection)
 static void send_output(struct connection *connection)
 {
     struct buffer *output = &connection->output;
-    signer_sign(&connection->loop->signer, connection->loop->login, output,
-                connection->signed_bytes);
+    if (!connection->on_input)
+        signer_sign(&connection->loop->signer, connection->loop->login, output,
+                    connection->signed_bytes);
     ssize_t sent = send(connection->socket, output->data, output->size, MSG_NOSIGNAL);
     if (sent >= 0)
         buffer_drop(output, (size_t)sent);
@@ -150,6 +151,10 @@ static struct pollfd prepare(struct connection *connection)
 static enum status dispatch_input(struct connection *connection, struct error *error)
 {
     struct bytes rest = buffer_bytes(&connection->input);
+    if (connection->on_input) {
+        connection->input.size = 0;
+        return connection->on_input(connection, rest, error);
+    }
     for (;;) {
         size_t size;
         TRY(frame_measure(rest, &size, error));

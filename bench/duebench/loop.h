@@ -38,6 +38,9 @@ struct connection {
     /* `frame` lasts for the call. An error ends the turn. */
     enum status (*on_response)(struct connection *connection, const struct frame *frame,
                                struct error *error);
+    /* Instead, for a protocol other than remoting: takes all that has arrived. Nothing is signed.
+     */
+    enum status (*on_input)(struct connection *connection, struct bytes input, struct error *error);
     /* It broke, or dialling failed: no request made so far will be answered. */
     void (*on_break)(struct connection *connection);
     bool stays; /* at its address, whatever is redirected */

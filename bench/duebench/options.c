@@ -90,6 +90,10 @@ static const struct setting settings[] = {
      "The broker's HTTP port; 0 for the one after its main port"},
     {"listen-port", KIND_NUMBER, AT(listen_port), NULL, 1, UINT16_MAX,
      "The port of 127.0.0.1 to which the broker's callback posts"},
+    {"grpc-port", KIND_NUMBER, AT(grpc_port), NULL, 0, UINT16_MAX,
+     "Send and receive by gRPC, on this port of the broker"},
+    {"ack-entries", KIND_NUMBER, AT(ack_entries), NULL, 1, 1024,
+     "Messages that one gRPC call acknowledges; the SDKs acknowledge one"},
     {"baseline", KIND_TEXT, AT(baseline), NULL, 0, 0,
      "Measure the postgres or redis at -n, instead of a broker"},
     {"poll", KIND_DURATION, AT(poll_ms), NULL, 0, MINUTE_MS,
@@ -196,10 +200,13 @@ static enum status interpret(struct options *options, const struct given *given,
     }
 
     options->topics = max_u64(options->topics, 1);
+    options->ack_entries = max_u64(options->ack_entries, 1);
     options->connections = min_u64(options->connections, options->topics * options->queues);
     options->read_during |= options->baseline != NULL;
     if (options->baseline && (options->kill_pid || options->follow))
         return error_set(error, STATUS_INVALID, "--kill and --follow do not apply to a baseline");
+    if (options->grpc_port && (options->baseline || options->follow))
+        return error_set(error, STATUS_INVALID, "--baseline and --follow do not apply to gRPC");
     if (options->topics * options->queues > QUEUES_MAX)
         return error_set(error, STATUS_INVALID, "--topics times --queues is over %d", QUEUES_MAX);
     if (options->delay_min_ms > options->delay_max_ms)

@@ -43,6 +43,8 @@ struct options {
     uint64_t clients;
     uint64_t http_port; /* 0 for the one after the main port */
     uint64_t listen_port;
+    uint64_t grpc_port;   /* 0 for remoting */
+    uint64_t ack_entries; /* at least 1 */
 };
 
 /* Exits on --help and --version, and with argp_err_exit_status on a line that argp refuses. */

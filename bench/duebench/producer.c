@@ -14,6 +14,12 @@ struct send_slot {
     struct stamp stamp;
 };
 
+void send_without_delay(void *context, uint64_t index, struct send_spec *spec)
+{
+    (void)context, (void)index;
+    spec->kind = SEND_PLAIN;
+}
+
 void producer_acknowledge(struct producer *producer, uint32_t slot_index)
 {
     uint64_t now_us = producer->target->loop->now_us;

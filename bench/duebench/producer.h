@@ -10,6 +10,8 @@
  * asked again for a send that has to be retried. */
 typedef void send_script(void *context, uint64_t index, struct send_spec *spec);
 
+send_script send_without_delay;
+
 struct plan {
     uint64_t count;
     uint64_t rate;     /* a second; 0: as fast as they are acknowledged */

@@ -26,10 +26,14 @@ void run_deinit(struct run *run)
     LIST_EACH (stream, &run->streams, struct stream, link) {
         depth_poller_close(&stream->depth_poller);
         consumer_close(&stream->consumer);
-        if (run->options->baseline)
+        if (run->options->baseline) {
             table_close(&stream->table);
-        else
+        } else if (run->options->grpc_port) {
+            grpc_receivers_close(&stream->grpc_receivers);
+            grpc_sender_close(&stream->grpc_sender);
+        } else {
             sender_close(&stream->sender);
+        }
         producer_deinit(&stream->producer);
         checker_deinit(&stream->checker);
         free(stream);
@@ -56,6 +60,9 @@ static enum status for_each_topic(struct run *run, const struct stream *stream,
 enum status run_add_stream(struct run *run, const char *role, struct plan plan,
                            struct stream **stream, struct error *error)
 {
+    bool is_grpc = run->options->grpc_port != 0;
+    if (is_grpc)
+        TRY(target_create_group(&run->target, error));
     struct random random = {run->loop.now_us ^ (uint64_t)getpid() << 40};
     uint64_t salt = random_next(&random);
     struct stream *added = NEW(struct stream);
@@ -71,9 +78,11 @@ enum status run_add_stream(struct run *run, const char *role, struct plan plan,
     uint32_t queues = (uint32_t)(run->options->topics * run->options->queues);
     size_t body_bytes = plan.body_bytes ? plan.body_bytes : run->options->body_bytes;
     checker_init(&added->checker, salt, body_bytes, queues);
-    producer_init(&added->producer, &run->target,
-                  is_table ? &added->table.transport : &added->sender.transport, &added->checker,
-                  plan);
+    added->checker.unordered = is_grpc;
+    struct transport *transport = is_table  ? &added->table.transport
+                                  : is_grpc ? &added->grpc_sender.transport
+                                            : &added->sender.transport;
+    producer_init(&added->producer, &run->target, transport, &added->checker, plan);
     consumer_open(&added->consumer, &run->target, added->topic, &added->checker);
     depth_poller_open(&added->depth_poller, &run->target, added->topic);
     list_push(&run->streams, &added->link);
@@ -81,7 +90,12 @@ enum status run_add_stream(struct run *run, const char *role, struct plan plan,
     if (is_table)
         return table_open(&added->table, &run->target, added->topic, &added->producer,
                           &added->consumer, error);
-    sender_open(&added->sender, &added->producer, added->topic);
+    if (is_grpc) {
+        grpc_sender_open(&added->grpc_sender, &added->producer, added->topic);
+        grpc_receivers_open(&added->grpc_receivers, &added->consumer);
+    } else {
+        sender_open(&added->sender, &added->producer, added->topic);
+    }
     return STATUS_OK;
 }
 
@@ -116,6 +130,10 @@ enum status run_turn(struct run *run, const char *phase, uint64_t done, uint64_t
             TRY(table_step(&stream->table, error));
         } else {
             TRY(depth_poller_step(&stream->depth_poller, error));
+        }
+        if (run->options->grpc_port) {
+            grpc_sender_step(&stream->grpc_sender);
+            grpc_receivers_step(&stream->grpc_receivers);
         }
     }
     return loop_turn(&run->loop, error);
@@ -158,7 +176,9 @@ enum status run_drain(struct run *run, struct stream *stream, struct error *erro
 
         /* A restarted broker gets the whole settling time to repeat itself. */
         uint64_t up_ms = minus_u64(run->loop.now_us, consumer->connection.changed_us) / 1000;
-        if (!checker->faults.lost && (options->baseline || consumer->connection.up) &&
+        bool acknowledging = options->grpc_port && stream->grpc_receivers.acks_under_way;
+        if (!checker->faults.lost && !acknowledging &&
+            (!consumer_pulls(consumer) || consumer->connection.up) &&
             min_u64(quiet_ms, up_ms) >= options->settle_ms)
             return STATUS_OK;
     }
@@ -237,6 +257,8 @@ enum status run_delete_topics(struct run *run, struct error *error)
         /* Their requests are about to be refused, and that is no longer news. */
         connection_close(&stream->consumer.connection);
         connection_close(&stream->depth_poller.connection);
+        if (run->options->grpc_port)
+            grpc_receivers_hang_up(&stream->grpc_receivers);
     }
     LIST_EACH (stream, &run->streams, struct stream, link)
         TRY(run->options->baseline ? table_drop(&stream->table, error)

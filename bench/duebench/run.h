@@ -3,6 +3,8 @@
 
 #include "bench/duebench/consumer.h"
 #include "bench/duebench/depth_poller.h"
+#include "bench/duebench/grpc/receivers.h"
+#include "bench/duebench/grpc/sender.h"
 #include "bench/duebench/master_tracker.h"
 #include "bench/duebench/report.h"
 #include "bench/duebench/sender.h"
@@ -18,6 +20,10 @@ struct stream {
     union {
         struct sender sender;
         struct table table; /* with --baseline */
+        struct {            /* with --grpc-port */
+            struct grpc_sender grpc_sender;
+            struct grpc_receivers grpc_receivers;
+        };
     };
     uint64_t pending; /* as the broker last counted */
     struct link link;

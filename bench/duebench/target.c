@@ -43,6 +43,7 @@ struct call {
     int32_t code;
     const struct field *fields;
     size_t field_count;
+    struct bytes request_body;
     struct buffer *body; /* receives the response's; may be NULL */
 
     bool over;
@@ -85,6 +86,8 @@ static enum status converse(const struct target *target, struct connection *conn
                 target_begin_request(target, &connection->output, call->code, 0);
             for (size_t i = 0; i < call->field_count; i++)
                 frame_add(&writer, call->fields[i].name, call->fields[i].value);
+            frame_begin_body(&writer);
+            buffer_append(&connection->output, call->request_body);
             frame_end(&writer);
             asked = true;
         }
@@ -173,11 +176,23 @@ enum status target_create_topic(const struct target *target, const char *topic, 
         {BYTES("perm"), BYTES("6")},
         {BYTES("topicFilterType"), BYTES("SINGLE_TAG")},
         {BYTES("order"), BYTES("false")},
+        /* RocketMQ's gRPC proxy lets only such a topic take both timers and plain messages. */
+        {BYTES("attributes"),
+         target->options->grpc_port ? BYTES("+message.type=MIXED") : BYTES("")},
     };
     struct call call = {target->address, REQUEST_UPDATE_TOPIC, fields,
                         .field_count = COUNT_OF(fields)};
     if (make_call(target, call, error) != STATUS_OK)
         return error_wrap(error, "cannot create topic %s", topic);
+    return STATUS_OK;
+}
+
+enum status target_create_group(const struct target *target, struct error *error)
+{
+    struct call call = {target->address, REQUEST_UPDATE_GROUP,
+                        .request_body = BYTES("{\"groupName\":\"" TARGET_GROUP "\"}")};
+    if (make_call(target, call, error) != STATUS_OK)
+        return error_wrap(error, "cannot create consumer group " TARGET_GROUP);
     return STATUS_OK;
 }
 

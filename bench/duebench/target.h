@@ -32,6 +32,9 @@ enum status target_create_topic(const struct target *target, const char *topic,
 enum status target_delete_topic(const struct target *target, const char *topic,
                                 struct error *error);
 
+/* RocketMQ turns away a gRPC consumer whose group does not exist. */
+enum status target_create_group(const struct target *target, struct error *error);
+
 /* How many timers are pending in the topics whose names start with `prefix`. DueMQ only. */
 enum status target_count_pending(const struct target *target, const char *prefix, uint64_t *pending,
                                  struct error *error);

@@ -6,13 +6,14 @@ const struct workload workloads[] = {
     {
         .name = "schedule",
         .summary = "how fast timers are accepted",
-        .defaults = "count=1000000 delay-min=1h delay-max=71h baseline=none",
+        .defaults = "count=1000000 delay-min=1h delay-max=71h baseline=none grpc-port=0",
         .measure = schedule_measure,
     },
     {
         .name = "lateness",
         .summary = "how late a steady flow of timers reaches a consumer",
-        .defaults = "rate=5000 duration=15s delay-min=2s delay-max=5s baseline=none poll=1ms",
+        .defaults = "rate=5000 duration=15s delay-min=2s delay-max=5s baseline=none poll=1ms "
+                    "grpc-port=0",
         .measure = lateness_measure,
     },
     {
@@ -27,6 +28,12 @@ const struct workload workloads[] = {
         .summary = "how fast messages with no delay pass through",
         .defaults = "count=1000000",
         .measure = plain_measure,
+    },
+    {
+        .name = "receive",
+        .summary = "how fast waiting messages are received and acknowledged over gRPC",
+        .defaults = "count=200000 grpc-port=0 ack-entries=1",
+        .measure = receive_measure,
     },
     {
         .name = "backlog",

@@ -22,6 +22,7 @@ enum status schedule_measure(struct run *run, struct error *error);
 enum status lateness_measure(struct run *run, struct error *error);
 enum status burst_measure(struct run *run, struct error *error);
 enum status plain_measure(struct run *run, struct error *error);
+enum status receive_measure(struct run *run, struct error *error);
 enum status backlog_measure(struct run *run, struct error *error);
 enum status window_measure(struct run *run, struct error *error);
 enum status cancel_measure(struct run *run, struct error *error);

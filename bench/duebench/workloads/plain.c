@@ -3,16 +3,9 @@
 #include "bench/duebench/run.h"
 #include "bench/duebench/workloads.h"
 
-static void drop_delay(void *context, uint64_t index, struct send_spec *spec)
-{
-    (void)context;
-    (void)index;
-    spec->kind = SEND_PLAIN;
-}
-
 enum status plain_measure(struct run *run, struct error *error)
 {
-    struct plan plan = {.count = run->options->count, .script = drop_delay};
+    struct plan plan = {.count = run->options->count, .script = send_without_delay};
     struct stream *stream;
     TRY(run_add_stream(run, "plain", plan, &stream, error));
     stream->checker.timed_from_ms = NEVER;
