@@ -20,7 +20,7 @@ def test_receive_acknowledges_every_message(duebench, duemq, options):
 
 
 def test_refusal_over_grpc_is_shown(duebench, new_broker):
-    duemq = new_broker().start("--body-size-max=1KB")
+    duemq = new_broker().start(body_size_max="1KB")
     run = duebench(duemq, f"schedule --size=2KB --grpc-port={duemq.port}").finish(code=2)
     assert "a send was refused with code 41301" in run.errors
 
