@@ -12,8 +12,8 @@ struct job_tools {
     struct block_cache *cache; /* and, through it, that thread's files */
     struct log_files *log_files;
     struct queue_index *queue_index;
-    struct key_index *key_index; /* on the readers alone */
-    struct timers *timers;       /* on the dispatch thread alone */
+    struct key_index *key_index;
+    struct timers *timers; /* on the dispatch thread alone */
 };
 
 /* Embedded in a struct that holds the job's input and result. */

@@ -403,6 +403,7 @@ components:
         handle: {type: string, description: If it is a timer}
         dueMs: {type: integer, description: If it is a timer and was not dropped}
         kept: {const: true, description: It was dropped for a pending one with another id; the handle is that one's}
+        duplicate: {const: true, description: It was a resend and changed nothing; the rest is the first's answer}
     Moved:
       type: object
       required: [handle, dueMs]
@@ -578,6 +579,7 @@ components:
         disk: *text
         damagedSegments: *integer
         formatLevel: {type: integer, description: What the log may contain; it rises once every node can read the next level}
+        resendIds: {type: boolean, description: Whether a send may have a resend id; it needs format level 2}
         issues:
           type: array
           description: What is wrong with this node. The first best explains the others

@@ -78,6 +78,8 @@ static enum status answer_report(const struct op_call *call, uint64_t overdue)
                   core_serving(call->core), "inSync", self.in_sync || cluster->role == ROLE_ALONE);
     report_set_count(body, "epoch", node_state->replica_set.epoch);
     report_set_count(body, "formatLevel", catalog_format_level(catalog));
+    json_object_set_new(body, "resendIds",
+                        json_boolean(core_format_level(call->core) >= FORMAT_LEVEL_2));
     report_set_count(body, "committed", store.committed);
     report_set_count(body, "synced", store.synced);
     report_set_count(body, "pending", timer_counts_pending(&catalog->client_totals));

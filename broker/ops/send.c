@@ -25,13 +25,20 @@ static enum status read_properties(struct ops *ops, const struct send_request *r
     return STATUS_OK;
 }
 
+static enum unique_key_ids unique_key_ids_of(const struct send_request *request)
+{
+    if (request->options && request->options->id.size)
+        return UNIQUE_KEY_ID;
+    return request->new_unique_keys ? UNIQUE_KEY_ID_IF_KEYED : UNIQUE_KEY_NO_ID;
+}
+
 void op_prefetch_send(struct ops *ops, const struct op_request *head)
 {
-    struct bytes properties;
+    const struct send_request *request = CONTAINER_OF(head, const struct send_request, head);
+    struct message message = request->message;
     struct error error;
-    if (read_properties(ops, CONTAINER_OF(head, const struct send_request, head), &properties,
-                        &error) == STATUS_OK)
-        produce_prefetch(ops->core, head->topic, properties);
+    if (read_properties(ops, request, &message.properties, &error) == STATUS_OK)
+        produce_prefetch(ops->core, head->topic, &message, unique_key_ids_of(request));
 }
 
 static enum status check_size(const struct core *core, const struct send_request *request,
@@ -114,11 +121,13 @@ static void answer_sent(const struct op_call *call, const struct send *send)
 {
     const struct accepted *first = &send->messages[0].accepted;
     struct send_result result = {(uint32_t)send->queue, first->offset, &first->position,
-                                 .count = send->count};
+                                 .count = send->count, .duplicate = first->duplicate};
     if (send->batch) {
         call->ops->positions.count = 0;
-        for (size_t i = 0; i < send->count; i++)
+        for (size_t i = 0; i < send->count; i++) {
             ARRAY_PUSH(&call->ops->positions, send->messages[i].accepted.position);
+            result.duplicate &= send->messages[i].accepted.duplicate;
+        }
         result.positions = call->ops->positions.items;
         result.id = properties_find(send->batch_properties, BYTES(PROPERTY_UNIQUE_KEY));
     } else {
@@ -144,6 +153,8 @@ enum status op_send(struct op_call *call, struct error *error)
         .batch = request->batch,
         .messages = &single,
         .count = 1,
+        .user = bytes_of_text(call->caller.principal.user),
+        .unique_key_ids = unique_key_ids_of(request),
     };
     single.message.born_address = call->caller.session->peer;
     if (request->options)

@@ -52,6 +52,7 @@ struct send_request {
     uint64_t queues_if_new;             /* 0 for the default */
     uint64_t reconsume_times_max;       /* of a send to a retry topic */
     bool batch;                         /* the body holds batch entries (proto/model/message.h) */
+    bool new_unique_keys; /* the client makes a UNIQ_KEY for each call, so a keyed one is its id */
 
     /* Of a client that may be asked about a transaction, or be sent a reply. */
     struct bytes producer_group;
@@ -72,6 +73,7 @@ struct send_result {
     uint64_t due_ms;     /* with a handle */
     bool kept; /* a pending timer stayed instead; the handle is its own, and so is `due_ms`, which
                   for a repeat is its first occurrence */
+    bool duplicate; /* it was a resend, and this is the first's answer; of a batch, all were */
 };
 
 enum transaction_outcome {

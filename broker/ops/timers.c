@@ -1,4 +1,5 @@
 /* timers.c: cancelling, showing and moving one pending timer. */
+#include "broker/core/timers/history.h"
 #include "broker/core/timers/schedule.h"
 #include "broker/core/timers/timer_ops.h"
 #include "broker/ops/handlers.h"
@@ -53,6 +54,7 @@ enum status op_cancel(struct op_call *call, struct error *error)
 {
     struct timer_selector selector = {0};
     TRY(select_timer(call->ops, REQUEST_OF(call, struct timer_request), &selector, error));
+    selector.user = bytes_of_text(call->caller.principal.user);
     TRY(timer_ops_cancel(call->core, &selector, error));
     return op_answer(call, &(struct cancel_result){handle_unique_key(selector.unique_key)});
 }
@@ -106,6 +108,8 @@ enum status op_move_timer(struct op_call *call, struct error *error)
     struct timer_ref moved;
     TRY(plan_move(call, request, &move, error));
     TRY(select_timer(call->ops, request, &selector, error));
+    selector.user = bytes_of_text(call->caller.principal.user);
+    selector.reason = request->fire ? BYTES(REASON_TEXT_FIRE_NOW) : (struct bytes){0};
     TRY(timer_ops_move(call->core, &selector, move, &moved, error));
     return op_answer(call, &(struct move_result){op_handle_text(call, selector.topic, &moved),
                                                  moved.key.due_ms});

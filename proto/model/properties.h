@@ -42,6 +42,8 @@
 /* DueMQ's own, described in docs/guide/scheduling.md. */
 #define PROPERTY_DUE_KEY        "DUE_KEY"
 #define PROPERTY_DUE_IF_PENDING "DUE_IF_PENDING"
+#define PROPERTY_DUE_ID         "DUE_ID"
+#define PROPERTY_DUE_ID_LASTS   "DUE_ID_LASTS"
 #define PROPERTY_DUE_CANCEL     "DUE_CANCEL"
 #define PROPERTY_DUE_EVERY      "DUE_EVERY"
 #define PROPERTY_DUE_CRON       "DUE_CRON"

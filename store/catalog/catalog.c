@@ -149,6 +149,8 @@ static bool apply_to_topic(struct catalog *catalog, struct topic *topic,
         else
             COUNT(catalog, topic, cancelled);
         return true;
+    case RECORD_KEY_EVENTS:
+        return true;
     case RECORD_CANCEL_TOKEN:
         topic->moved_tokens_ms = max_u64(topic->moved_tokens_ms, record->time_ms + CANCEL_TOKEN_MS);
         return true;

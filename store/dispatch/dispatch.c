@@ -52,7 +52,7 @@ void dispatch_init(struct dispatch *dispatch, const struct store_options *option
         .scrub = {.segments = &dispatch->timers.segments,
                   .cache = &dispatch->cache,
                   .interval_ms = options->scrub_interval_ms},
-        .keys.index = options->key_index,
+        .keys = {options->key_index, .sink.retention_ms = options->retention_ms},
         .retention = {.options = options,
                       .tools = {&dispatch->cache, .log_files = &dispatch->log_files,
                                 .queue_index = &dispatch->queue_index},
@@ -153,8 +153,8 @@ static enum status tolerate_full_disk(struct dispatch *dispatch, enum status sta
 /* Returns whether more could run at once. */
 static bool run_jobs(struct dispatch *dispatch)
 {
-    struct job_tools tools = {&dispatch->cache, &dispatch->log_files, &dispatch->queue_index, NULL,
-                              &dispatch->timers};
+    struct job_tools tools = {&dispatch->cache, &dispatch->log_files, &dispatch->queue_index,
+                              dispatch->keys.index, &dispatch->timers};
     size_t count = 0;
     mailbox_collect(&dispatch->jobs, &dispatch->waiting_jobs);
     LIST_EACH (job, &dispatch->waiting_jobs, struct job, link) {

@@ -3,6 +3,7 @@
 #include "proto/model/limits.h"
 #include "proto/remoting/codes.h"
 #include "store/format/files.h"
+#include "store/format/key_event.h"
 
 enum {
     CHECKSUM_BYTES = 8
@@ -25,6 +26,7 @@ const char *record_type_name(enum record_type type)
         [RECORD_OFFSET] = "offset",
         [RECORD_END] = "end",
         [RECORD_CANCEL_TOKEN] = "receipt",
+        [RECORD_KEY_EVENTS] = "key events",
         [RECORD_EPOCH] = "reign",
         [RECORD_REQUEST_MODE] = "request mode",
         [RECORD_LOCK] = "lock",
@@ -107,6 +109,23 @@ static void describe_enqueued(struct codec *codec, struct record *record)
     message_codec(codec, &record->message);
 }
 
+/* The message runs to the end of a firing, so a flag announces its history. */
+static void describe_firing(struct codec *codec, struct record *record)
+{
+    enum {
+        REPEATS = 1,
+        HAS_HISTORY = 2
+    };
+    unsigned flags = (record->repeats ? REPEATS : 0) | (record->history.size ? HAS_HISTORY : 0);
+    timer_key_codec(codec, &record->key);
+    CODEC(codec, flags, 1);
+    record->repeats = flags & REPEATS;
+    codec_counted(codec, &record->business_key, 2);
+    if (flags & HAS_HISTORY)
+        codec_counted(codec, &record->history, 2);
+    describe_enqueued(codec, record);
+}
+
 /* False for a type that we do not know. */
 static bool describe(struct codec *codec, struct record *record)
 {
@@ -131,10 +150,7 @@ static bool describe(struct codec *codec, struct record *record)
         record->key.id = record->position;
         return true;
     case RECORD_FIRE:
-        timer_key_codec(codec, &record->key);
-        CODEC(codec, record->repeats, 1);
-        codec_counted(codec, &record->business_key, 2);
-        describe_enqueued(codec, record);
+        describe_firing(codec, record);
         return true;
     case RECORD_CANCEL:
         CODEC(codec, record->topic, 4);
@@ -143,6 +159,12 @@ static bool describe(struct codec *codec, struct record *record)
         CODEC(codec, record->time_ms, 8);
         codec_counted(codec, &record->business_key, 2);
         codec_counted(codec, &record->cancel_token, 2);
+        codec_tagged_bytes(codec, 1, &record->history);
+        return true;
+    case RECORD_KEY_EVENTS:
+        CODEC(codec, record->topic, 4);
+        codec_counted(codec, &record->history_key, 2);
+        codec_rest(codec, &record->history);
         return true;
     case RECORD_CANCEL_TOKEN:
         CODEC(codec, record->topic, 4);
@@ -222,6 +244,8 @@ static bool is_valid(const struct record *record)
     return record->topic < UINT32_MAX && timer_key_is_valid(record->key) &&
            record->time_ms <= STORED_NUMBER_MAX && message_is_valid(&record->message) &&
            record->business_key.size <= BUSINESS_KEY_BYTES_MAX &&
+           record->history_key.size <= BUSINESS_KEY_BYTES_MAX &&
+           record->history.size <= KEY_EVENTS_BYTES_MAX &&
            record->cancel_token.size <= cancel_token_max && record->group.size <= GROUP_BYTES_MAX;
 }
 

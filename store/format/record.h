@@ -35,6 +35,7 @@ enum record_type {
     RECORD_LOCK = 16,           /* a queue has a new holder in a group, or none */
     RECORD_FORMAT = 17,         /* raises the format level */
     RECORD_INTEREST = 18,       /* format level 2 */
+    RECORD_KEY_EVENTS = 19,     /* for a key's history, or a resend id; format level 2 */
     RECORD_TOPIC_CONTROLS = 24, /* format level 2 */
     RECORD_VOID = 63, /* a salvage puts it where records were lost. It cannot be replayed */
 };
@@ -151,6 +152,10 @@ struct record {
     uint64_t held_until_ms; /* of a firing, which is late only after this. Not stored */
     enum cancel_reason reason;
     struct bytes cancel_token; /* identifies the cancel request, so that a repeat of it succeeds */
+    /* Encoded key events: those of a RECORD_KEY_EVENTS, which are about `history_key`, or those
+     * that a firing or a cancel leaves for its business key. They need format level 2. */
+    struct bytes history;
+    struct bytes history_key;
 
     struct bytes group;
     bool reset; /* of an offset: an operator has set it */

@@ -2,9 +2,11 @@
 
 #include "proto/model/handle.h"
 #include "proto/model/properties.h"
+#include "store/keys/key_history.h"
 
 enum {
-    KEY_STATE_BYTES_MAX = 512,
+    KEY_STATE_BYTES_MAX = 512 + KEY_EVENTS_BYTES_MAX,
+    HAS_HISTORY = 0x80, /* added to a state's kind */
     REBUILD_BATCH = 4096,
     REBUILD_READS = 10 /* attempts at a damaged timer before its header is used */
 };
@@ -72,7 +74,11 @@ static void timer_ref_codec(struct codec *codec, struct timer_ref *ref)
 
 static void key_state_codec(struct codec *codec, struct key_state *state)
 {
-    CODEC(codec, state->kind, 1);
+    unsigned kind = state->kind | (state->history.size ? HAS_HISTORY : 0);
+    CODEC(codec, kind, 1);
+    state->kind = kind & ~(unsigned)HAS_HISTORY;
+    if (kind & HAS_HISTORY)
+        codec_counted(codec, &state->history, 2);
     if (state->kind == KEY_PENDING)
         timer_ref_codec(codec, &state->timer);
     if (state->kind == KEY_CANCELLED) {
@@ -89,43 +95,58 @@ struct key_state key_state_decode(struct bytes value, struct bytes business_key)
     return state;
 }
 
+struct key_state key_state_of_timer(struct timer_key key, const struct timer *timer)
+{
+    return (struct key_state){KEY_PENDING, timer_ref_of(key, timer), .history = timer->history};
+}
+
+/* An entry with a history also outlasts every resend id that its key has been sent with. */
+static uint64_t expiry_of(const struct key_sink *sink, const struct key_state *state)
+{
+    if (state->kind == KEY_PENDING)
+        return NEVER;
+    return state->cancelled_ms +
+           max_u64(CANCEL_TOKEN_MS, state->history.size ? sink->retention_ms : 0);
+}
+
 static void set_key_state(struct key_sink *sink, uint32_t topic, struct bytes business_key,
                           struct key_state state)
 {
     uint8_t bytes[KEY_STATE_BYTES_MAX];
     struct buffer value = BUFFER_OVER(bytes);
     struct codec codec = codec_writer(&value);
-    if (state.kind != KEY_FREE)
+    if (state.kind != KEY_FREE || state.history.size)
         key_state_codec(&codec, &state);
 
     struct index_key name;
-    uint64_t expires_ms =
-        state.kind == KEY_CANCELLED ? state.cancelled_ms + CANCEL_TOKEN_MS : NEVER;
     sink->set(sink, index_key_of(&name, topic, INDEX_BUSINESS_KEY, business_key),
-              buffer_bytes(&value), expires_ms);
+              buffer_bytes(&value), expiry_of(sink, &state));
 }
 
 static void set_key(struct key_sink *sink, uint32_t topic, struct timer_key key, struct bytes value)
 {
     struct timer timer = timer_decode(value);
     if (timer.business_key.size)
-        set_key_state(sink, topic, timer.business_key,
-                      (struct key_state){.kind = KEY_PENDING, .timer = timer_ref_of(key, &timer)});
+        set_key_state(sink, topic, timer.business_key, key_state_of_timer(key, &timer));
 }
 
 void keys_changed_by(const struct record *record, struct key_sink *sink)
 {
     if (record->type == RECORD_SCHEDULE)
         set_key(sink, record->topic, record->key, record->timer);
+    if (record->type == RECORD_KEY_EVENTS)
+        key_history_store(sink, record->topic, record->history_key, record->history);
+    if (record->repeats && record->history.size)
+        key_history_store(sink, record->topic, record->business_key, record->history);
 
     /* After a repeat fires, the RECORD_SCHEDULE that follows overwrites the key's entry. The same
      * holds after a replacement, whose RECORD_CANCEL therefore names no key. */
     bool in_key_state = record->reason == CANCEL_BY_KEY && record->cancel_token.size;
     if (record->business_key.size && !record->repeats)
         set_key_state(sink, record->topic, record->business_key,
-                      (struct key_state){in_key_state ? KEY_CANCELLED : KEY_FREE,
-                                         .cancelled_ms = record->time_ms,
-                                         .request_id = record->cancel_token});
+                      (struct key_state){
+                          in_key_state ? KEY_CANCELLED : KEY_FREE, .cancelled_ms = record->time_ms,
+                          .request_id = record->cancel_token, .history = record->history});
 
     if (record->cancel_token.size && !in_key_state) {
         struct index_key name;

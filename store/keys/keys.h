@@ -1,12 +1,14 @@
 /* keys.h: what the key index holds, and how each record changes it.
  *
- *   (topic, INDEX_BUSINESS_KEY, key)    a key_state: the pending timer, or the last cancel
+ *   (topic, INDEX_BUSINESS_KEY, key)    a key_state: the pending timer, or how the last one ended
  *   (topic, INDEX_CANCEL_TOKEN, token)  the time at which that request cancelled a timer
  *   (0, INDEX_PROGRESS)                  the store's salt, and the furthest log position applied
  *
  * A cancel token lets a repeated cancel succeed again for an hour. A cancel by key stores its token
  * in the key's own entry, and so costs one read and one write. The token moves to a separate entry
  * only if a new timer takes the key within that hour.
+ *
+ * key_history.h describes the other entries.
  *
  * The changes are blind writes, so replaying them over an index that is ahead does no harm. */
 #pragma once
@@ -22,6 +24,10 @@ enum index_key_kind {
     /* These name a timer by its key, to ask the segments for it. They are never in the index. */
     INDEX_TIMER_HEAD = 3, /* without its body */
     INDEX_TIMER_WHOLE = 4,
+
+    INDEX_EVENT = 5,
+    INDEX_RESEND = 6,
+    INDEX_OUTCOME = 7,
 };
 
 struct index_key {
@@ -65,7 +71,11 @@ struct key_state {
     struct timer_ref timer;
     uint64_t cancelled_ms;
     struct bytes request_id;
+    struct bytes history; /* encoded events: how the newest timer began, and how it ended */
 };
+
+/* The state of a pending timer's key. Points into the timer. */
+struct key_state key_state_of_timer(struct timer_key key, const struct timer *timer);
 
 /* Points into its arguments. `value` may be empty. */
 struct key_state key_state_decode(struct bytes value, struct bytes business_key);
@@ -73,12 +83,14 @@ struct key_state key_state_decode(struct bytes value, struct bytes business_key)
 struct key_sink {
     /* An empty value removes the index key. */
     void (*set)(struct key_sink *sink, struct bytes name, struct bytes value, uint64_t expires_ms);
+    uint64_t retention_ms; /* how long an event lasts */
 };
 
 /* Tells `sink` what the record changes. */
 void keys_changed_by(const struct record *record, struct key_sink *sink);
 
-/* The dispatch thread's side of the index. Set `index` and zero the rest. */
+/* The dispatch thread's side of the index. Set `index` and `sink.retention_ms`, and zero the rest.
+ */
 struct keys {
     struct key_index *index;
     uint64_t changed_at; /* the log position after the last change; saved in checkpoints */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "broker/clock/delay_stamps.h"
+#include "broker/core/timers/history.h"
 #include "broker/core/timers/repeats.h"
 
 static void drop_lost(struct core *core, const struct topic *topic, struct timer_key key,
@@ -53,19 +54,20 @@ static void fire(struct core *core, const struct due_timer *due, uint64_t now_ms
 
     /* The topic may have lost queues while the timer waited. */
     uint32_t queue = timer.queue % topic->config.read_queues;
-    core_append(core, &(struct record){
-                          .type = RECORD_FIRE,
-                          .more = again,
-                          .repeats = again,
-                          .topic = topic->id,
-                          .key = due->key,
-                          .business_key = timer.business_key,
-                          .queue = queue,
-                          .offset = topic->queues.items[queue].end_offset,
-                          .time_ms = now_ms,
-                          .tag_hash = timer.tag_hash,
-                          .message = timer.message,
-                      });
+    struct record record = {
+        .type = RECORD_FIRE,
+        .more = again,
+        .repeats = again,
+        .topic = topic->id,
+        .key = due->key,
+        .business_key = timer.business_key,
+        .queue = queue,
+        .offset = topic->queues.items[queue].end_offset,
+        .time_ms = now_ms,
+        .tag_hash = timer.tag_hash,
+        .message = timer.message,
+    };
+    history_append_end(core, &record, &timer, (struct key_event){.kind = KEY_EVENT_FIRED});
     if (again)
         core_append_staged(
             core, &(struct record){.repeats = true, .topic = topic->id, .key.due_ms = next_ms});

@@ -99,6 +99,8 @@ static void note_change(struct key_sink *sink, struct bytes name, struct bytes v
 {
     (void)expires_ms;
     struct key_overlay *key_overlay = CONTAINER_OF(sink, struct key_overlay, sink);
+    if (index_key_split(name).kind == INDEX_EVENT)
+        return; /* these are only ever scanned, by the dispatch thread */
     struct lookup *entry = find(key_overlay, name);
     settle(key_overlay, entry ? entry : add(key_overlay, name), CHANGED,
            store_end(key_overlay->store), value);
@@ -151,8 +153,9 @@ static bool may_have_undispatched_cancel(struct key_overlay *key_overlay, struct
 void key_overlay_apply(struct key_overlay *key_overlay, const struct record *record)
 {
     /* A slave counts these too, since nothing else keeps its replay from piling them up. */
-    key_overlay->applying_firing = record->repeats && !key_overlay->store->following;
-    if (record->type != RECORD_FIRE)
+    key_overlay->applying_firing =
+        (record->repeats || record->type == RECORD_FIRE) && !key_overlay->store->following;
+    if (record->type != RECORD_FIRE || record->history.size)
         keys_changed_by(record, &key_overlay->sink);
     if (record->type != RECORD_CANCEL)
         return;
@@ -187,12 +190,17 @@ static bool read_from_log(const struct job_tools *tools, struct index_key_parts 
     return found;
 }
 
+static bool names_timer(struct index_key_parts parts)
+{
+    return parts.kind == INDEX_TIMER_HEAD || parts.kind == INDEX_TIMER_WHOLE;
+}
+
 static enum status read_value(struct lookup_job *asked, const struct job_tools *tools,
                               struct bytes name, struct error *error)
 {
     struct buffer *out = &asked->values;
     struct index_key_parts parts = index_key_split(name);
-    if (parts.kind < INDEX_TIMER_HEAD)
+    if (!names_timer(parts))
         return tools->key_index->get(tools->key_index, name, out, error);
 
     size_t start = out->size;
@@ -252,7 +260,7 @@ static void finish(struct job *job, bool ran)
 
 static struct lookup_job **job_for(struct key_overlay *key_overlay, struct index_key_parts parts)
 {
-    if (parts.kind < INDEX_TIMER_HEAD)
+    if (!names_timer(parts))
         return &key_overlay->for_reader;
     bool must_catch_up = parts.key.id >= store_committed(key_overlay->store) ||
                          may_have_undispatched_cancel(key_overlay, parts.key);

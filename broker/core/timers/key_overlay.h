@@ -6,9 +6,9 @@
  * needs it is put off, and tried again once the answer is in. A change that comes in between
  * overrules the answer, so whatever the overlay says is true as of the end of the log.
  *
- * Firings are not tracked here: the catalog knows which timers have fired. Nor are timers by their
- * id. A look-up of one is answered from the log if dispatch has not reached it yet, and waits for
- * dispatch only if the timer may just have been cancelled. */
+ * Firings are tracked here only for a key's history: the catalog knows which timers have fired.
+ * Timers are not tracked by their id. A look-up of one is answered from the log if dispatch has not
+ * reached it yet, and waits for dispatch only if the timer may just have been cancelled. */
 #pragma once
 
 #include "broker/core/fair_share.h"
@@ -36,7 +36,7 @@ struct key_overlay {
     struct link for_one_turn; /* whole timers and failures, which last for one turn */
     size_t whole_count;
     bool deferred_whole;  /* in this turn, a look-up of a whole timer was put off */
-    size_t changed_count; /* without those made by firing repeats, which back-pressure bounds */
+    size_t changed_count; /* without those made by firing, which back-pressure bounds */
     bool applying_firing;
     uint64_t now_ms;      /* monotonic */
     uint64_t asked_count; /* ever */

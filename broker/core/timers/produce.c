@@ -23,6 +23,8 @@ struct destination {
     uint32_t queue;
     uint64_t now_ms;
     bool more;
+    struct bytes user;
+    const struct resend_id *resend_id; /* NULL for a message of the broker's own making */
 };
 
 static struct accepted append_message(struct core *core, struct destination to,
@@ -39,18 +41,41 @@ static struct accepted append_message(struct core *core, struct destination to,
         .message = message,
     };
     core_append(core, &record);
-    return (struct accepted){.position = record.position, .offset = record.offset};
+    return (struct accepted){
+        .queue = to.queue, .position = record.position, .offset = record.offset};
+}
+
+/* Clears the key for a new timer, and returns the event that the timer is to carry. */
+static struct bytes claim_key(struct core *core, const struct destination *to,
+                              const struct key_state *state, const struct schedule *schedule,
+                              struct history_space *space)
+{
+    struct key_event event = {state->kind == KEY_PENDING ? KEY_EVENT_REPLACED : KEY_EVENT_SCHEDULED,
+                              .user = to->user};
+    resend_id_add_to(core, to->resend_id, schedule->unique_key, &event);
+    if (event.digest.size)
+        event.offset = to->topic->counts.accepted;
+    if (!bytes_equal(handle_unique_key(schedule->unique_key), schedule->unique_key))
+        event.unique_key = schedule->unique_key;
+    struct bytes history = history_begin(core, to->topic, state, event, space);
+    timer_ops_claim_key(core, to->topic, state);
+    return history;
 }
 
 /* A time that is past still makes a timer, so that it follows those that fell due before it. */
 static struct accepted append_timer(struct core *core, struct destination to,
                                     struct message message, const struct schedule *schedule)
 {
-    struct accepted accepted = {.delayed = true, .offset = to.topic->counts.accepted};
-    accepted.kept =
-        schedule->business_key.size && !timer_ops_claim_key(core, to.topic, schedule->business_key,
-                                                            schedule->keep, &accepted.timer);
-    if (!accepted.kept) {
+    struct accepted accepted = {
+        .delayed = true, .queue = to.queue, .offset = to.topic->counts.accepted};
+    struct key_state state = {0};
+    if (schedule->business_key.size)
+        state = timer_ops_known_state(core, to.topic, schedule->business_key);
+    accepted.kept = schedule->keep && state.kind == KEY_PENDING;
+    if (accepted.kept) {
+        accepted.timer = state.timer;
+    } else {
+        struct history_space history;
         struct timer timer = {
             .epoch = catalog_epoch(&core->store.catalog),
             .queue = to.queue,
@@ -60,6 +85,8 @@ static struct accepted append_timer(struct core *core, struct destination to,
             .repeat = schedule->repeat,
             .message = message,
         };
+        if (schedule->business_key.size)
+            timer.history = claim_key(core, &to, &state, schedule, &history);
         if (schedule->relative)
             timer.stamp = delay_stamp(core, to.now_ms);
         core_stage_timer(core, timer, schedule->due_ms);
@@ -105,15 +132,41 @@ static enum status examine(struct core *core, const struct message *message, uin
                          schedule, &core->properties, error);
 }
 
-/* OK once it is known whether the key is pending. */
-static enum status look_up_key(struct core *core, struct bytes topic_name,
-                               struct bytes business_key, struct error *error)
+static struct accepted accepted_before(const struct key_event *first, struct bytes business_key)
 {
-    struct timer_ref ref;
+    return (struct accepted){
+        .delayed = first->origin.due_ms != 0,
+        .kept = first->kept,
+        .duplicate = true,
+        .queue = first->queue,
+        .position = first->origin.id,
+        .offset = first->offset,
+        .unique_key = first->kept && first->id.size ? first->id : first->unique_key,
+        .timer = {first->origin, first->origin, first->epoch, first->queue, first->repeats,
+                  handle_unique_key(first->unique_key), business_key},
+    };
+}
+
+/* OK once it is known whether the message's key is pending, and whether it is a resend. */
+static enum status look_up(struct core *core, const struct send *send, struct outgoing *outgoing,
+                           const struct schedule *schedule, struct error *error)
+{
+    if (!schedule->business_key.size && !schedule->id.size && send->unique_key_ids != UNIQUE_KEY_ID)
+        return STATUS_OK;
+    struct key_state state = {0};
+    struct key_event first;
     struct timer_selector selector =
-        timer_selector_of_key(core, topic_name, business_key, (struct bytes){0});
-    enum status status = timer_ops_find(core, &selector, &ref, error);
-    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+        timer_selector_of_key(core, send->topic_name, schedule->business_key, (struct bytes){0});
+    if (schedule->business_key.size)
+        TRY(timer_ops_key_state(core, &selector, &state, error));
+    outgoing->resend_id = resend_id_of(core, &outgoing->message, schedule, send->unique_key_ids);
+    TRY(resends_find(core, selector.topic, &outgoing->resend_id, &state, schedule->keep, &first,
+                     error));
+    if (first.kind != KEY_EVENT_NONE) {
+        outgoing->accepted = accepted_before(&first, schedule->business_key);
+        outgoing->key_use.action = KEY_UNUSED;
+    }
+    return STATUS_OK;
 }
 
 /* Whether what the message asks for goes with the way in which it was sent. */
@@ -127,13 +180,20 @@ static enum status check_combination(const struct send *send, const struct messa
         (send->batch || schedule->delayed || schedule->cancel_key.size || message_is_half(message)))
         return error_set(error, STATUS_INVALID,
                          "a reply cannot be delayed, keyed, batched, a cancel or a transaction");
+    if (send->at_once && schedule->id.size)
+        return error_set(error, STATUS_INVALID, "a reply cannot have a " PROPERTY_DUE_ID);
     return STATUS_OK;
+}
+
+static struct bytes cancel_id_of(const struct schedule *schedule)
+{
+    return schedule->id.size ? schedule->id : schedule->unique_key;
 }
 
 static struct key_use key_use_of(const struct schedule *schedule)
 {
     if (schedule->cancel_key.size)
-        return (struct key_use){KEY_CANCELS, schedule->cancel_key, schedule->unique_key};
+        return (struct key_use){KEY_CANCELS, schedule->cancel_key, cancel_id_of(schedule)};
     return (struct key_use){schedule->business_key.size ? KEY_SCHEDULES : KEY_UNUSED,
                             .key = schedule->business_key};
 }
@@ -151,12 +211,14 @@ static enum status examine_all(struct core *core, const struct send *send, uint6
         /* A transaction's message was checked when it began. */
         if (status == STATUS_OK && !send->validated_ms)
             status = repeats_check_new(core, first, error);
+        if (status == STATUS_OK)
+            status = resends_check(core, first, error);
         send->messages[i].key_use = key_use_of(first);
         struct bytes key = send->messages[i].key_use.key;
         if (status == STATUS_OK && key.size)
             TRY(topic_check_key(core, send->topic_name, key, error));
-        if (status == STATUS_OK && first->business_key.size)
-            status = look_up_key(core, send->topic_name, first->business_key, error);
+        if (status == STATUS_OK)
+            status = look_up(core, send, &send->messages[i], first, error);
 
         waits |= status == STATUS_WOULD_BLOCK;
         if (status != STATUS_OK && status != STATUS_WOULD_BLOCK)
@@ -170,7 +232,7 @@ static enum status examine_batch(struct core *core, const struct send *send, uin
 {
     TRY(examine(core, &(struct message){.properties = send->batch_properties}, now_ms, common,
                 error));
-    if (common->business_key.size || common->cancel_key.size)
+    if (common->business_key.size || common->cancel_key.size || common->id.size)
         return error_set(error, STATUS_INVALID,
                          "DUE_* properties belong on the messages of a batch, not on the batch");
     return STATUS_OK;
@@ -216,7 +278,8 @@ static enum status cancel(struct core *core, struct send *send, const struct sch
                           struct error *error)
 {
     struct timer_selector selector =
-        timer_selector_of_key(core, send->topic_name, schedule->cancel_key, schedule->unique_key);
+        timer_selector_of_key(core, send->topic_name, schedule->cancel_key, cancel_id_of(schedule));
+    selector.user = send->user;
     if (!selector.topic)
         TRY(topic_check_exists(core, send->topic_name, error));
     TRY(timer_ops_cancel(core, &selector, error));
@@ -226,11 +289,12 @@ static enum status cancel(struct core *core, struct send *send, const struct sch
     return STATUS_OK;
 }
 
-static void cancel_in_batch(struct core *core, struct bytes topic_name, struct outgoing *outgoing)
+static void cancel_in_batch(struct core *core, const struct send *send, struct outgoing *outgoing)
 {
     const struct key_use *use = &outgoing->key_use;
     struct timer_selector selector =
-        timer_selector_of_key(core, topic_name, use->key, use->request_id);
+        timer_selector_of_key(core, send->topic_name, use->key, use->request_id);
+    selector.user = send->user;
     outgoing->accepted = (struct accepted){.position = store_end(&core->store)};
     if (use->action == KEY_CANCELS)
         timer_ops_cancel_atomic(core, &selector);
@@ -274,6 +338,40 @@ static bool ignores_level(const struct send *send, const struct message *message
            schedule->level + 1 != FIRST_RETRY_LEVEL + (uint64_t)message->reconsume_times;
 }
 
+/* A new timer with a business key carries its resend id. Any other send's has its own record. */
+static bool id_needs_record(const struct core *core, const struct destination *to,
+                            const struct schedule *schedule)
+{
+    if (!to->resend_id->digest_size)
+        return false;
+    if (!schedule->business_key.size || !schedule->delayed)
+        return true;
+    if (!schedule->keep)
+        return false;
+    struct key_state state = timer_ops_known_state(core, to->topic, schedule->business_key);
+    return state.kind == KEY_PENDING && !resend_made_pending(to->resend_id, &state);
+}
+
+static void record_id(struct core *core, const struct destination *to,
+                      const struct accepted *accepted, struct bytes business_key)
+{
+    struct key_event event = {
+        KEY_EVENT_SENT,
+        .unique_key = accepted->kept ? accepted->timer.unique_key : accepted->unique_key,
+        .queue = accepted->queue,
+        .offset = accepted->offset,
+        .origin =
+            accepted->delayed ? accepted->timer.origin : (struct timer_key){0, accepted->position},
+        .epoch = accepted->timer.epoch,
+        .repeats = accepted->timer.repeats,
+        .kept = accepted->kept,
+    };
+    resend_id_add_to(core, to->resend_id, event.unique_key, &event);
+    /* No history shows this event, so it needs no id but that of the answer. */
+    event.id = accepted->kept ? accepted->unique_key : (struct bytes){0};
+    history_note(core, to->topic, business_key, event, to->more);
+}
+
 /* `schedule` and the core's scratch are as examine() has left them for this message. */
 static struct accepted accept_message(struct core *core, struct destination to,
                                       struct message message, const struct schedule *schedule)
@@ -284,8 +382,13 @@ static struct accepted accept_message(struct core *core, struct destination to,
                               (int64_t)schedule->level);
     struct bytes unique_key =
         schedule->unique_key.size ? schedule->unique_key : core_add_unique_key(core);
-    struct accepted accepted = append(core, to, message, schedule);
+    bool records_id = id_needs_record(core, &to, schedule);
+    struct destination message_to = to;
+    message_to.more |= records_id;
+    struct accepted accepted = append(core, message_to, message, schedule);
     accepted.unique_key = unique_key;
+    if (records_id)
+        record_id(core, &to, &accepted, schedule->business_key);
     return accepted;
 }
 
@@ -293,7 +396,8 @@ enum status produce(struct core *core, struct send *send, struct error *error)
 {
     ASSERT(send->count > 0);
     struct destination to = {.now_ms = clock_wall_ms(core->clock),
-                             .more = send->batch || send->validated_ms};
+                             .more = send->batch || send->validated_ms,
+                             .user = send->user};
     struct schedule common = {0};
     struct schedule schedule = {0};
     if (send->batch)
@@ -302,6 +406,11 @@ enum status produce(struct core *core, struct send *send, struct error *error)
                     error));
     if (schedule.cancel_key.size && !send->batch)
         return cancel(core, send, &schedule, error);
+    if (send->messages[0].accepted.duplicate && !send->batch) {
+        send->topic = catalog_topic_named(&core->store.catalog, send->topic_name);
+        send->queue = send->messages[0].accepted.queue;
+        return STATUS_OK;
+    }
 
     bool dead = is_exhausted_retry(core, send);
     size_t cancels = count_cancels(send);
@@ -321,8 +430,14 @@ enum status produce(struct core *core, struct send *send, struct error *error)
         enum status status =
             i ? examine(core, &outgoing->message, to.now_ms, &schedule, error) : STATUS_OK;
         ASSERT(status == STATUS_OK);
+        /* An entry without a key may be a resend of an earlier one in the same batch. */
+        if (i && !schedule.business_key.size && !outgoing->accepted.duplicate)
+            look_up(core, send, outgoing, &schedule, error);
+        if (outgoing->accepted.duplicate)
+            continue;
+        to.resend_id = &outgoing->resend_id;
         if (schedule.cancel_key.size) {
-            cancel_in_batch(core, send->topic_name, outgoing);
+            cancel_in_batch(core, send, outgoing);
             continue;
         }
         if (ignores_level(send, &outgoing->message, &schedule)) {
@@ -349,6 +464,7 @@ enum status produce_validate(struct core *core, struct send *send, struct error 
     struct schedule schedule = {0};
     TRY(examine(core, &send->messages[0].message, to.now_ms, &schedule, error));
     TRY(repeats_check_new(core, &schedule, error));
+    TRY(resends_check(core, &schedule, error));
     if (send->batch || schedule.cancel_key.size)
         return error_set(error, STATUS_INVALID,
                          "a transaction cannot be a batch or a " PROPERTY_DUE_CANCEL);
@@ -359,22 +475,22 @@ enum status produce_validate(struct core *core, struct send *send, struct error 
 
 void produce_atomic(struct core *core, const struct topic *topic, struct message message)
 {
-    struct destination to = {topic, 0, clock_wall_ms(core->clock), true};
+    struct destination to = {topic, 0, clock_wall_ms(core->clock), .more = true};
     append_message(core, to, message, properties_find(message.properties, BYTES(PROPERTY_TAGS)));
 }
 
-void produce_prefetch(struct core *core, struct bytes topic_name, struct bytes properties)
+void produce_prefetch(struct core *core, struct bytes topic_name, const struct message *message,
+                      enum unique_key_ids unique_key_ids)
 {
     struct schedule schedule;
     struct error error;
-    if (examine(core, &(struct message){.properties = properties}, clock_wall_ms(core->clock),
-                &schedule, &error) != STATUS_OK)
+    if (examine(core, message, clock_wall_ms(core->clock), &schedule, &error) != STATUS_OK)
         return;
-    if (schedule.business_key.size)
-        look_up_key(core, topic_name, schedule.business_key, &error);
-    if (schedule.cancel_key.size) {
+    look_up(core, &(struct send){topic_name, .unique_key_ids = unique_key_ids},
+            &(struct outgoing){.message = *message}, &schedule, &error);
+    if (schedule.cancel_key.size && resends_check(core, &schedule, &error) == STATUS_OK) {
         struct timer_selector selector =
-            timer_selector_of_key(core, topic_name, schedule.cancel_key, schedule.unique_key);
+            timer_selector_of_key(core, topic_name, schedule.cancel_key, cancel_id_of(&schedule));
         timer_ops_prefetch_cancel(core, &selector);
     }
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "broker/core/consume/retries.h"
-#include "broker/core/core.h"
+#include "broker/core/timers/resends.h"
 
 /* What became of one message. */
 struct accepted {
     bool delayed;
-    bool kept; /* a pending timer of its key stayed instead */
+    bool kept;      /* a pending timer of its key stayed instead */
+    bool duplicate; /* it was a resend, and the rest is what became of the first */
+    uint32_t queue;
     uint64_t position;
     uint64_t
         offset; /* in its queue; of a delayed message, how many timers the topic had before it */
@@ -29,7 +31,8 @@ struct key_use {
 
 struct outgoing {
     struct message message;
-    struct key_use key_use; /* produce() works it out */
+    struct key_use key_use; /* produce() works out this and the rest */
+    struct resend_id resend_id;
     struct accepted accepted;
 };
 
@@ -42,6 +45,8 @@ struct send {
     struct bytes batch_properties; /* a delay in these is for each entry that has none */
     struct outgoing *messages;
     size_t count;
+    struct bytes user; /* for the history of keys; may be empty */
+    enum unique_key_ids unique_key_ids;
     bool at_once; /* it is a reply, so it must be one plain message */
     /* Of a commit: when produce_validate accepted the message. Relative delays count from then, the
      * topic's present configuration is no reason to refuse it, and it is atomic with the next
@@ -64,7 +69,8 @@ enum status produce_validate(struct core *core, struct send *send, struct error 
 void produce_atomic(struct core *core, const struct topic *topic, struct message message);
 
 /* Asks for what a later send of one message will need, so that many share one wait. */
-void produce_prefetch(struct core *core, struct bytes topic_name, struct bytes properties);
+void produce_prefetch(struct core *core, struct bytes topic_name, const struct message *message,
+                      enum unique_key_ids unique_key_ids);
 
 /* Copies `properties` into the core's scratch, with RETRY_TOPIC set to the topic from which the
  * group got the message. An existing value stays only if `source` is the group's own retry topic:

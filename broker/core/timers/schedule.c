@@ -21,6 +21,8 @@ enum slot {
     TIMES,
     CANCEL,
     ROCKETMQ_CANCEL,
+    ID,
+    ID_LASTS,
 
     /* These ask for nothing on input. */
     FIRED_KEY,
@@ -48,6 +50,8 @@ static const struct bytes slot_names[USERS_OWN] = {
     [TIMES] = BYTES_INIT(PROPERTY_DUE_TIMES),
     [CANCEL] = BYTES_INIT(PROPERTY_DUE_CANCEL),
     [ROCKETMQ_CANCEL] = BYTES_INIT(PROPERTY_TIMER_DELETE),
+    [ID] = BYTES_INIT(PROPERTY_DUE_ID),
+    [ID_LASTS] = BYTES_INIT(PROPERTY_DUE_ID_LASTS),
     [FIRED_KEY] = BYTES_INIT(PROPERTY_DUE_FIRED_KEY),
     [FIRED_LEVEL] = BYTES_INIT(PROPERTY_FIRED_LEVEL),
     [TIMER_OUT] = BYTES_INIT(PROPERTY_TIMER_OUT),
@@ -301,6 +305,8 @@ enum status schedule_read(struct bytes properties, uint64_t now_ms, struct zones
     *schedule = (struct schedule){
         .tag = given.in[TAG].value,
         .unique_key = given.in[UNIQUE_KEY].value,
+        .id = given.in[ID].value,
+        .id_lasts = given.in[ID_LASTS].value,
         .business_key = given.in[KEY].value,
         .keep = bytes_equal(given.in[IF_PENDING].value, BYTES("keep")),
         .repeats = has(&given, EVERY) || has(&given, CRON),

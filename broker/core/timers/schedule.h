@@ -21,6 +21,8 @@ struct schedule {
     bool level_is_leftover; /* the message was delivered with that level, and is being resent */
     struct bytes tag;
     struct bytes unique_key; /* empty if the producer gave none */
+    struct bytes id;         /* this and the next are for resends_check() */
+    struct bytes id_lasts;
 
     struct bytes business_key; /* these imply `delayed` */
     bool keep;

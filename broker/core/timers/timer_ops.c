@@ -1,6 +1,8 @@
 #include "broker/core/timers/timer_ops.h"
 
+#include "base/units.h"
 #include "broker/clock/delay_stamps.h"
+#include "broker/core/timers/history.h"
 #include "proto/model/reason.h"
 #include "proto/remoting/codes.h"
 
@@ -56,6 +58,23 @@ enum status timer_ops_not_pending(const struct timer_selector *selector, struct 
     return error_because(error, REASON_NOT_PENDING);
 }
 
+/* The same, with the key's last event if it has one. That may have to be waited for. */
+static enum status explain_not_pending(struct core *core, const struct timer_selector *selector,
+                                       const struct key_state *state, struct error *error)
+{
+    struct key_event last = {0};
+    if (!selector->by_handle)
+        TRY(history_find_last(core, selector->topic, state, &last, error));
+    if (!key_event_name(last.kind))
+        return timer_ops_not_pending(selector, error);
+    uint64_t ago_ms = minus_u64(clock_wall_ms(core->clock), last.at_ms);
+    error_set(error, STATUS_NOT_FOUND,
+              "not pending: no timer has the key \"%s\"; its last event is \"%s\", %s ago",
+              bytes_show(selector->business_key).text, key_event_name(last.kind),
+              units_show_duration(ago_ms < SECOND_MS ? ago_ms : ago_ms - ago_ms % SECOND_MS).text);
+    return error_because(error, REASON_NOT_PENDING);
+}
+
 /* Sets `*value` to the timer's, or to empty if it is not pending. */
 static enum status find_value(struct core *core, const struct topic *topic, struct timer_key key,
                               enum index_key_kind kind, struct bytes *value, struct error *error)
@@ -103,12 +122,13 @@ static enum status find_rescheduled(struct core *core, const struct timer_select
 }
 
 /* A timer that is named by handle alone is given as if it had an entry in the key index. */
-static enum status find_key_state(struct core *core, const struct timer_selector *selector,
-                                  struct key_state *state, struct error *error)
+enum status timer_ops_key_state(struct core *core, const struct timer_selector *selector,
+                                struct key_state *state, struct error *error)
 {
     const struct topic *topic = selector->topic;
-    *state = (struct key_state){0};
-    if (!topic || (timer_counts_pending(&topic->counts) == 0 && topic->counts.cancelled == 0))
+    *state = (struct key_state){.timer.business_key = selector->business_key};
+    /* A key that has come from another broker group may have brought only its history. */
+    if (!topic || (topic->counts.accepted == 0 && topic->key_owners.size == 0))
         return STATUS_OK;
 
     struct bytes value;
@@ -122,8 +142,8 @@ static enum status find_key_state(struct core *core, const struct timer_selector
     } else {
         TRY(find_value(core, topic, selector->origin, INDEX_TIMER_HEAD, &value, error));
         struct timer timer = value.size ? timer_decode(value) : (struct timer){0};
-        *state = (struct key_state){value.size ? KEY_PENDING : KEY_FREE,
-                                    .timer = timer_ref_of(selector->origin, &timer)};
+        *state = key_state_of_timer(selector->origin, &timer);
+        state->kind = value.size ? KEY_PENDING : KEY_FREE;
         if (!value.size && topic->counts.replaced)
             TRY(find_rescheduled(core, selector, state, error));
     }
@@ -145,7 +165,7 @@ enum status timer_ops_find(struct core *core, const struct timer_selector *selec
                            struct timer_ref *ref, struct error *error)
 {
     struct key_state state;
-    TRY(find_key_state(core, selector, &state, error));
+    TRY(timer_ops_key_state(core, selector, &state, error));
     *ref = state.timer;
     return state.kind == KEY_PENDING ? STATUS_OK : timer_ops_not_pending(selector, error);
 }
@@ -153,13 +173,15 @@ enum status timer_ops_find(struct core *core, const struct timer_selector *selec
 enum status timer_ops_read(struct core *core, const struct timer_selector *selector,
                            struct timer_key *key, struct timer *timer, struct error *error)
 {
-    struct timer_ref ref = {0};
+    struct key_state state;
     struct bytes value;
-    TRY(timer_ops_find(core, selector, &ref, error));
-    TRY(find_value(core, selector->topic, ref.key, INDEX_TIMER_WHOLE, &value, error));
+    TRY(timer_ops_key_state(core, selector, &state, error));
+    if (state.kind != KEY_PENDING)
+        return explain_not_pending(core, selector, &state, error);
+    TRY(find_value(core, selector->topic, state.timer.key, INDEX_TIMER_WHOLE, &value, error));
     if (value.size == 0)
         return error_set(error, STATUS_DAMAGED, "the key index names a timer that is not stored");
-    *key = ref.key;
+    *key = state.timer.key;
     *timer = timer_decode(value);
     return timer_check_whole(timer, error);
 }
@@ -209,7 +231,7 @@ static enum status has_cancel_token(struct core *core, const struct timer_select
 static enum status look_up_cancel(struct core *core, const struct timer_selector *selector,
                                   struct key_state *state, bool *repeated, struct error *error)
 {
-    enum status found = find_key_state(core, selector, state, error);
+    enum status found = timer_ops_key_state(core, selector, state, error);
     *repeated = state->kind == KEY_CANCELLED &&
                 bytes_equal(state->request_id, selector->request_id) &&
                 is_fresh(core, state->cancelled_ms);
@@ -226,15 +248,18 @@ void timer_ops_prefetch_cancel(struct core *core, const struct timer_selector *s
     struct key_state state;
     bool repeated;
     struct error error;
-    look_up_cancel(core, selector, &state, &repeated, &error);
+    if (look_up_cancel(core, selector, &state, &repeated, &error) == STATUS_OK &&
+        state.kind == KEY_FREE && !selector->by_handle)
+        history_find_last(core, selector->topic, &state, &(struct key_event){0}, &error);
 }
 
 static enum status check_cancel(struct core *core, const struct timer_selector *selector,
                                 struct key_state *state, bool *repeated, struct error *error)
 {
     TRY(look_up_cancel(core, selector, state, repeated, error));
-    return *repeated || state->kind == KEY_PENDING ? STATUS_OK
-                                                   : timer_ops_not_pending(selector, error);
+    return *repeated || state->kind == KEY_PENDING
+               ? STATUS_OK
+               : explain_not_pending(core, selector, state, error);
 }
 
 enum status timer_ops_check_cancel(struct core *core, const struct timer_selector *selector,
@@ -245,21 +270,23 @@ enum status timer_ops_check_cancel(struct core *core, const struct timer_selecto
 }
 
 static void append_cancel(struct core *core, const struct timer_selector *selector,
-                          const struct timer_ref *timer, bool more)
+                          const struct key_state *state, bool more)
 {
     uint8_t bytes[CANCEL_TOKEN_BYTES_MAX];
-    core_append(core, &(struct record){
-                          .type = RECORD_CANCEL,
-                          .more = more,
-                          .topic = selector->topic->id,
-                          .key = timer->key,
-                          .reason = selector->by_handle ? CANCEL_BY_HANDLE : CANCEL_BY_KEY,
-                          .time_ms = cancel_token_start_ms(core),
-                          .business_key = timer->business_key,
-                          .cancel_token = selector->by_handle
-                                              ? cancel_token_of(selector, &BUFFER_OVER(bytes))
-                                              : selector->request_id,
-                      });
+    struct record record = {
+        .type = RECORD_CANCEL,
+        .more = more,
+        .topic = selector->topic->id,
+        .key = state->timer.key,
+        .reason = selector->by_handle ? CANCEL_BY_HANDLE : CANCEL_BY_KEY,
+        .time_ms = cancel_token_start_ms(core),
+        .business_key = state->timer.business_key,
+        .cancel_token = selector->by_handle ? cancel_token_of(selector, &BUFFER_OVER(bytes))
+                                            : selector->request_id,
+    };
+    history_append_end_of(core, &record, state,
+                          (struct key_event){KEY_EVENT_CANCELLED, .id = selector->request_id,
+                                             .user = selector->user, .reason = selector->reason});
 }
 
 enum status timer_ops_cancel(struct core *core, const struct timer_selector *selector,
@@ -269,13 +296,12 @@ enum status timer_ops_cancel(struct core *core, const struct timer_selector *sel
     bool repeated;
     TRY(check_cancel(core, selector, &state, &repeated, error));
     if (!repeated)
-        append_cancel(core, selector, &state.timer, false);
+        append_cancel(core, selector, &state, false);
     return STATUS_OK;
 }
 
-/* The key must have been looked up in this turn. */
-static struct key_state known_key_state(const struct core *core, const struct topic *topic,
-                                        struct bytes business_key)
+struct key_state timer_ops_known_state(const struct core *core, const struct topic *topic,
+                                       struct bytes business_key)
 {
     struct index_key name;
     struct bytes value = key_overlay_peek(
@@ -286,9 +312,9 @@ static struct key_state known_key_state(const struct core *core, const struct to
 void timer_ops_cancel_atomic(struct core *core, const struct timer_selector *selector)
 {
     ASSERT(selector->topic);
-    struct key_state state = known_key_state(core, selector->topic, selector->business_key);
+    struct key_state state = timer_ops_known_state(core, selector->topic, selector->business_key);
     ASSERT(state.kind == KEY_PENDING);
-    append_cancel(core, selector, &state.timer, true);
+    append_cancel(core, selector, &state, true);
 }
 
 void timer_ops_cancel_found(struct core *core, const struct timer_selector *selector)
@@ -310,30 +336,24 @@ static void cancel_replaced(struct core *core, const struct topic *topic, struct
                       });
 }
 
-bool timer_ops_claim_key(struct core *core, const struct topic *topic, struct bytes business_key,
-                         bool keep, struct timer_ref *kept)
+void timer_ops_claim_key(struct core *core, const struct topic *topic,
+                         const struct key_state *state)
 {
-    struct key_state state = known_key_state(core, topic, business_key);
-    if (state.kind == KEY_PENDING && keep) {
-        *kept = state.timer;
-        return false;
-    }
-    if (state.kind == KEY_PENDING)
-        cancel_replaced(core, topic, state.timer.key);
+    if (state->kind == KEY_PENDING)
+        cancel_replaced(core, topic, state->timer.key);
 
-    if (state.kind == KEY_CANCELLED && is_fresh(core, state.cancelled_ms)) {
+    if (state->kind == KEY_CANCELLED && is_fresh(core, state->cancelled_ms)) {
         uint8_t bytes[CANCEL_TOKEN_BYTES_MAX];
-        struct timer_selector canceller = {.business_key = business_key,
-                                           .request_id = state.request_id};
+        struct timer_selector canceller = {.business_key = state->timer.business_key,
+                                           .request_id = state->request_id};
         core_append(core, &(struct record){
                               .type = RECORD_CANCEL_TOKEN,
                               .more = true,
                               .topic = topic->id,
-                              .time_ms = state.cancelled_ms,
+                              .time_ms = state->cancelled_ms,
                               .cancel_token = cancel_token_of(&canceller, &BUFFER_OVER(bytes)),
                           });
     }
-    return true;
 }
 
 enum status timer_ops_move(struct core *core, const struct timer_selector *selector,
@@ -344,6 +364,11 @@ enum status timer_ops_move(struct core *core, const struct timer_selector *selec
     TRY(backpressure_check_disk(&core->backpressure, error));
     TRY(timer_ops_read(core, selector, &old, &timer, error));
 
+    struct history_space history;
+    history_begin_again(
+        core, selector->topic, old, &timer,
+        (struct key_event){KEY_EVENT_MOVED, .user = selector->user, .reason = selector->reason},
+        &history);
     timer.epoch = catalog_epoch(&core->store.catalog);
     timer.repeat.origin = TIMER_KEY_FIRST;
     timer.stamp = move.relative ? delay_stamp(core, move.now_ms) : (struct clock_stamp){0};

@@ -17,6 +17,8 @@ struct timer_selector {
     uint32_t epoch;
     struct bytes unique_key; /* of a handle */
     struct bytes request_id; /* of a cancel by key; may be empty */
+    struct bytes user;       /* who asks, for the key's history; may be empty */
+    struct bytes reason;     /* the same */
 };
 
 struct timer_selector timer_selector_of_key(const struct core *core, struct bytes topic_name,
@@ -29,7 +31,9 @@ struct timer_selector timer_selector_of_handle(const struct core *core,
 struct handle handle_of_timer(struct bytes broker_name, struct bytes topic_name, uint32_t topic_id,
                               const struct timer_ref *ref);
 
-/* What these two give lasts until the next append or turn. */
+/* What these three give lasts until the next append or turn. */
+enum status timer_ops_key_state(struct core *core, const struct timer_selector *selector,
+                                struct key_state *state, struct error *error);
 enum status timer_ops_find(struct core *core, const struct timer_selector *selector,
                            struct timer_ref *ref, struct error *error);
 enum status timer_ops_read(struct core *core, const struct timer_selector *selector,
@@ -57,11 +61,13 @@ void timer_ops_cancel_found(struct core *core, const struct timer_selector *sele
 /* Asks for all that timer_ops_cancel will need, so that many requests share one wait. */
 void timer_ops_prefetch_cancel(struct core *core, const struct timer_selector *selector);
 
-/* Clears a key for a new timer, which must be appended next; timer_ops_find must have looked the
- * key up in this turn. With `keep`, a pending timer stays instead: it is given, and the result is
- * false. */
-bool timer_ops_claim_key(struct core *core, const struct topic *topic, struct bytes business_key,
-                         bool keep, struct timer_ref *kept);
+/* The key must have been looked up in this turn. The result lasts until the key changes. */
+struct key_state timer_ops_known_state(const struct core *core, const struct topic *topic,
+                                       struct bytes business_key);
+
+/* Clears a key of that state for a new timer, which must be appended next. */
+void timer_ops_claim_key(struct core *core, const struct topic *topic,
+                         const struct key_state *state);
 
 struct move {
     uint64_t now_ms;

@@ -67,13 +67,19 @@ static void encode_sent(const struct op_caller *caller, const void *result, uint
         frame_add(&reply, BYTES("transactionId"), sent->id);
     if (sent->handle.size)
         frame_add(&reply, BYTES("recallHandle"), sent->handle);
+    if (sent->kept)
+        frame_add(&reply, BYTES("kept"), BYTES("true"));
+    if (sent->duplicate)
+        frame_add(&reply, BYTES("duplicate"), BYTES("true"));
     frame_end(&reply);
 }
 
 void prefetch_send(const struct request *request)
 {
     struct send_request send = {
-        request->head, .message.properties = request_field(request, names_of(request)->properties)};
+        request->head,
+        .message = {.properties = request_field(request, names_of(request)->properties),
+                    .body = request->frame->body}};
     ops_prefetch(request->ops, &send.head);
 }
 
