@@ -217,6 +217,7 @@ struct wake core_end_turn(struct core *core)
     window_load(&core->window);
     wake.wall_ms = window_next_ms(&core->window);
     wake.monotonic_ms = min_u64(wake.monotonic_ms, pulls_next_ms(&core->pulls));
+    wake.monotonic_ms = min_u64(wake.monotonic_ms, pop_timeouts_step(core));
     wake.monotonic_ms = min_u64(wake.monotonic_ms, retention_health_step(core));
     interests_next_ms(core, &wake.wall_ms, &wake.monotonic_ms);
 

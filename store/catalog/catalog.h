@@ -77,6 +77,7 @@ struct group_offset {
     /* How far a consumer has been served; NEVER if none has since start-up, or since the reset. Not
      * logged: the event loop writes it itself. */
     uint64_t pulled;
+    uint32_t open_count; /* in an in-flight topic: the messages that open pops hold */
     UT_hash_handle hh;
 };
 
@@ -116,6 +117,12 @@ struct group {
     struct topic_mode *modes;
     struct queue_lock *locks;
     struct group_interest *interests;
+    struct group_control control;
+    struct settled_queue *settled; /* settled.h */
+    struct open_pop *open_pops;    /* open_pops.h */
+    uint64_t pop_count;            /* how many open pops it has ever had */
+    uint64_t open_retry_count;     /* their messages that had been delivered before */
+    uint64_t expired_count;        /* messages that had expired when its consumers came to them */
 
     /* Not logged. Dispatch finds these as it expires messages, and tells the event loop. */
     uint64_t held_count;    /* messages past retention that are kept for it; an estimate */
@@ -143,6 +150,9 @@ struct catalog {
     size_t mode_count;
     size_t lock_count;
     size_t interest_count;
+    size_t settled_range_count;
+    size_t open_pop_bytes;       /* the memory of all open pops */
+    uint64_t open_message_bytes; /* the records of the messages that they hold */
 };
 
 void catalog_deinit(struct catalog *catalog);

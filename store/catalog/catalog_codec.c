@@ -5,6 +5,7 @@
 
 #include "proto/model/limits.h"
 #include "proto/remoting/codes.h"
+#include "store/catalog/catalog_groups.h"
 
 static void counts_codec(struct codec *codec, struct timer_counts *counts)
 {
@@ -49,12 +50,6 @@ static void totals_tagged_codec(struct codec *codec, struct catalog *catalog)
 {
     codec_tagged_u64(codec, 1, &catalog->totals.expired);
     codec_tagged_u64(codec, 2, &catalog->client_totals.expired);
-}
-
-static void group_tagged_codec(struct codec *codec, struct group *group)
-{
-    codec_tagged_u64(codec, 1, &group->dropped_count);
-    codec_tagged_end(codec);
 }
 
 static void encode_topic(struct buffer *out, enum format_level level, struct topic *topic)
@@ -109,7 +104,7 @@ static void encode_group(struct buffer *out, enum format_level level, struct gro
         interest_codec(&codec, &entry->interest);
         codec_tagged_end(&codec);
     }
-    group_tagged_codec(&codec, group);
+    group_encode_end(out, group);
 }
 
 void catalog_encode(struct buffer *out, const struct catalog *catalog)
@@ -221,7 +216,7 @@ static void decode_group(struct codec *codec, struct catalog *catalog)
         replay(in, catalog, &record);
     }
     if (!in->failed)
-        group_tagged_codec(codec, catalog_group(catalog, record.group));
+        group_decode_end(codec, catalog, catalog_group(catalog, record.group));
 }
 
 void catalog_decode(struct unpacker *in, enum format_level level, struct catalog *catalog)

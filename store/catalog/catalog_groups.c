@@ -1,5 +1,8 @@
 #include "store/catalog/catalog_groups.h"
 
+#include "store/catalog/open_pops.h"
+#include "store/catalog/settled.h"
+
 struct group *catalog_group(const struct catalog *catalog, struct bytes name)
 {
     struct group *group;
@@ -59,6 +62,8 @@ static void remove_interest(struct catalog *catalog, struct group *group,
 
 static void remove_offset(struct catalog *catalog, struct group *group, struct group_offset *offset)
 {
+    if (offset->open_count)
+        open_pops_remove(catalog, group, offset->id.topic);
     HASH_DELETE(hh, group->offsets, offset);
     catalog->offset_count--;
     free(offset);
@@ -84,6 +89,8 @@ static void remove_group(struct catalog *catalog, struct group *group)
 {
     while (group->offsets)
         remove_offset(catalog, group, group->offsets);
+    HASH_EACH (settled, group->settled)
+        settled_forget(catalog, group, settled->id, NEVER);
     while (group->interests)
         remove_interest(catalog, group, group->interests);
     while (group->locks)
@@ -123,6 +130,7 @@ void catalog_remove_topic_from_groups(struct catalog *catalog, const struct topi
                 remove_offset(catalog, group, offset);
             if (lock)
                 remove_lock(catalog, group, lock);
+            settled_forget(catalog, group, id, NEVER);
         }
     }
 }
@@ -173,6 +181,17 @@ static bool apply_offset(struct catalog *catalog, struct group *group, const str
     offset->reset = record->reset;
     offset->offset = record->offset;
     offset->changed_at = record->position + record->size;
+    settled_forget(catalog, group, id, record->offset);
+    return true;
+}
+
+static bool apply_settle(struct catalog *catalog, struct group *group, const struct record *record)
+{
+    struct settlement settlement = record->settlement;
+    if (!settled_add(catalog, group, (struct queue_id){record->topic, record->queue},
+                     (struct settled_range){record->offset, record->offset + settlement.count}))
+        return false;
+    group->expired_count += settlement.expired ? settlement.count : 0;
     return true;
 }
 
@@ -246,6 +265,15 @@ bool catalog_apply_to_group(struct catalog *catalog, const struct record *record
         return true;
     case RECORD_OFFSET:
         return apply_offset(catalog, group, record);
+    case RECORD_POP:
+        return open_pops_apply_pop(catalog, group, &record->pop);
+    case RECORD_RELEASE:
+        return open_pops_apply_release(catalog, group, &record->pop);
+    case RECORD_SETTLE:
+        return apply_settle(catalog, group, record);
+    case RECORD_GROUP_CONTROL:
+        group->control = record->group_control;
+        return true;
     case RECORD_INTEREST:
         return apply_interest(catalog, group, record);
     case RECORD_LOCK:

@@ -20,3 +20,7 @@ bool catalog_apply_to_group(struct catalog *catalog, const struct record *record
 void catalog_remove_topic_from_groups(struct catalog *catalog, const struct topic *topic);
 
 void catalog_remove_groups(struct catalog *catalog);
+
+/* The end of a group's entry in a checkpoint of format level 2. */
+void group_encode_end(struct buffer *out, struct group *group);
+void group_decode_end(struct codec *codec, struct catalog *catalog, struct group *group);

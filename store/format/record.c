@@ -24,6 +24,10 @@ const char *record_type_name(enum record_type type)
         [RECORD_GROUP_DELETE] = "delete group",
         [RECORD_SUBSCRIBE] = "subscribe",
         [RECORD_OFFSET] = "offset",
+        [RECORD_POP] = "pop",
+        [RECORD_RELEASE] = "release",
+        [RECORD_GROUP_CONTROL] = "group control",
+        [RECORD_SETTLE] = "settle",
         [RECORD_END] = "end",
         [RECORD_CANCEL_TOKEN] = "receipt",
         [RECORD_KEY_EVENTS] = "key events",
@@ -209,6 +213,23 @@ static bool describe(struct codec *codec, struct record *record)
         codec_counted(codec, &record->group, 1);
         codec_counted(codec, &record->topic_name, 1);
         request_mode_codec(codec, &record->mode);
+        return true;
+    case RECORD_POP:
+        codec_counted(codec, &record->group, 1);
+        pop_record_codec(codec, &record->pop);
+        return true;
+    case RECORD_RELEASE:
+        codec_counted(codec, &record->group, 1);
+        release_record_codec(codec, &record->pop);
+        return true;
+    case RECORD_GROUP_CONTROL:
+        codec_counted(codec, &record->group, 1);
+        group_control_codec(codec, &record->group_control);
+        return true;
+    case RECORD_SETTLE:
+        codec_counted(codec, &record->group, 1);
+        describe_place(codec, record);
+        settlement_codec(codec, &record->settlement);
         return true;
     case RECORD_LOCK:
         codec_counted(codec, &record->group, 1);

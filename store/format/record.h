@@ -6,6 +6,7 @@
  * The checksum is bound to the record's position. record.c gives the fields, in order. */
 #pragma once
 
+#include "store/format/group_records.h"
 #include "store/format/level.h"
 #include "store/format/timer.h"
 
@@ -28,6 +29,10 @@ enum record_type {
     RECORD_GROUP_DELETE = 9,
     RECORD_SUBSCRIBE = 10,
     RECORD_OFFSET = 11,
+    RECORD_POP = 28,           /* this and the next three: format level 2 */
+    RECORD_RELEASE = 29,       /* popped messages are acknowledged, or become timers */
+    RECORD_GROUP_CONTROL = 30, /* a consumer group's pause and back-off */
+    RECORD_SETTLE = 31,
     RECORD_END = 12,          /* a no-op, which can close an atomic group of records */
     RECORD_CANCEL_TOKEN = 13, /* saves a cancel token whose key a new timer takes over */
     RECORD_EPOCH = 14,        /* a node becomes the master */
@@ -163,6 +168,11 @@ struct record {
     struct bytes expression;
     uint64_t version;
     struct group_settings settings;
+    union {
+        struct pop_record pop;
+        struct group_control group_control;
+        struct settlement settlement;
+    };
     struct request_mode mode;
     struct interest interest;
     struct bytes holder; /* a client's id */

@@ -58,6 +58,7 @@ static bool take_owed(struct fetch *fetch, const struct record *record, struct b
         buffer_append(&fetch->bytes, encoded);
         fetch->chosen_bytes += record->size;
         fetch->read_count++;
+        fetch->may_expire |= (record->message.system_flag & MESSAGE_EXPIRES) != 0;
     } else {
         fetch->work += READ_WORK + record->size;
     }
@@ -172,8 +173,10 @@ static enum status read_chosen(struct fetch *fetch, struct files *files,
             struct record record;
             each->at = at + (each->entry.position - position);
             if (record_decode(bytes_after(buffer_bytes(&fetch->bytes), each->at),
-                              each->entry.position, files->salt, &record))
+                              each->entry.position, files->salt, &record)) {
+                fetch->may_expire |= (record.message.system_flag & MESSAGE_EXPIRES) != 0;
                 continue;
+            }
             if (each == chosen)
                 return files_damaged(files, log_file_id(file.base), position - file.base,
                                      "a record fails its checksum", error);

@@ -1,10 +1,13 @@
 #include "store/retention/retention.h"
 
+#include "store/catalog/open_pops.h"
+
 enum {
     STEP_BYTES = 512 * KIB,
     URGENT_STEP_BYTES = 4 * MIB, /* more than dispatch applies in a step, so senders slow down */
     SMALL_FILE_BYTES = 64 * KIB,
     RETRY_MS_MAX = 10000,
+    OPEN_POP_WAIT_MS = 250,
     RECOUNT_MS = 1000,
     RECOUNT_MS_PER_FILE = 10,
 };
@@ -122,6 +125,14 @@ static bool choose_order(const struct retention *retention, struct expiry_order 
     return false;
 }
 
+/* Whether the pass could remove a message of which an open pop has no copy. The master soon makes
+ * one. A pass over owed files has no spans, and those files hold what is before the first. */
+static bool meets_open_pop(const struct retention *retention, struct expiry_order order)
+{
+    return open_pops_first_position(retention->catalog) <
+           queue_index_start_of(retention->tools.queue_index, order.span_count);
+}
+
 /* ---- Running it ---- */
 
 /* NULL if messages may be copied now. */
@@ -232,6 +243,8 @@ struct retention_outcome retention_step(struct retention *retention)
         uint64_t wait_ms = recount_wait_ms(retention);
         if (!choose_order(retention, &order, &wait_ms))
             return (struct retention_outcome){.wait_ms = wait_ms};
+        if (meets_open_pop(retention, order))
+            return (struct retention_outcome){.wait_ms = OPEN_POP_WAIT_MS};
         retention->order = order;
         retention->pass =
             expiry_create(order, retention->tools, retention->catalog, retention->options->logger);

@@ -14,6 +14,15 @@ const struct topic *dead_letters_topic(const struct catalog *catalog, struct byt
     return catalog_topic_named(catalog, topic_name_bytes(&name));
 }
 
+void dead_letters_append(struct core *core, const struct topic *dead, const struct group *group,
+                         const struct topic *source, struct message message, struct bytes reason)
+{
+    retries_set_reason(core, &message, reason, &core->timer_properties);
+    produce_name_origin(core, message.properties, source, group->name);
+    message.properties = buffer_bytes(&core->properties);
+    produce_atomic(core, dead, message);
+}
+
 uint64_t dead_letters_first(const struct catalog *catalog, struct bytes group,
                             struct queue_id queue)
 {

@@ -9,6 +9,11 @@
 /* NULL if the group, whose name is valid, has had none. */
 const struct topic *dead_letters_topic(const struct catalog *catalog, struct bytes group);
 
+/* Appends a dead letter to `dead`, the group's topic for them, atomically with the next record.
+ * `source` is the topic from which the group got the message. `reason` may be empty. */
+void dead_letters_append(struct core *core, const struct topic *dead, const struct group *group,
+                         const struct topic *source, struct message message, struct bytes reason);
+
 /* The offset of the first dead letter that has been neither resent nor discarded. The queue exists.
  */
 uint64_t dead_letters_first(const struct catalog *catalog, struct bytes group,

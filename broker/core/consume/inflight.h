@@ -1,16 +1,19 @@
 /* inflight.h: messages that have been popped, and not yet acknowledged.
  *
- * Each is a keyed timer, with a copy of the message, in the in-flight topic: an internal topic
- * for its consumer group and topic. It is due when the message's invisible time ends, and fires
- * into that topic's one queue, which pops read beside the topic's own. An acknowledgement cancels
- * it, and a new invisible time replaces it. The receipt is the key, and every delivery has its own.
+ * A message that is acknowledged in time is never copied. Its pop logs where the messages are, and
+ * the catalog keeps that as an open pop (store/catalog/open_pops.h) until each is released.
+ *
+ * Any other becomes a keyed timer, with a copy of the message, in the in-flight topic: an internal
+ * topic for its consumer group and topic (inflight_timers.h). The timer fires into that topic's one
+ * queue, which pops read beside the topic's own. pop_timeouts.h says when the copy is made. A pop
+ * that cannot be open, for want of memory or of FORMAT_LEVEL_2, makes its timers at once.
+ *
+ * Every delivery has its own receipt, which is good in both forms (receipts.h).
  *
  * An orderly pop uses an ordered topic instead: an in-flight topic for one queue, which holds at
  * most one message. The queue gives out no other while that one is invisible or waits to be popped
  * again. The catalog's counts and offsets show this, so it holds after any restart or failover.
- * Ordered topics need FORMAT_LEVEL_2, since an older master would not deliver from them.
- *
- * STATUS_WOULD_BLOCK and STATUS_NOT_FOUND are as in timer_ops.h. */
+ * Ordered topics need FORMAT_LEVEL_2, since an older master would not deliver from them. */
 #pragma once
 
 #include "store/queues/fetch.h"
@@ -60,44 +63,27 @@ struct pop_delivery {
     const struct group *group;
     const struct topic *topic;
     uint64_t invisible_ms;
-    bool spares_last_attempt;      /* the timer does not count a message's last attempt as failed */
+    bool spares_last_attempt;      /* running out of time uses up no retry */
     int64_t ordered_queue;         /* whose ordered topic takes the message; negative for none */
     uint64_t from_offset;          /* where the fetch began: the group's offset in its queue */
     struct receipt_handle receipt; /* afterwards; each message adds its offset */
 };
 
-/* Puts what the fetch has read in flight, and moves the group's offset past it, all or nothing.
- * Messages that have had all their retries become dead letters instead, and leave the fetch. */
-enum status inflight_deliver(struct core *core, struct pop_delivery *pop_delivery,
-                             struct fetch *fetch, struct error *error);
+/* Finds or makes the topic for the delivery's timers. */
+enum status inflight_ensure_destination(struct core *core, const struct pop_delivery *pop_delivery,
+                                        struct topic **inflight, struct error *error);
 
-enum status inflight_ack(struct core *core, struct consumer_key consumer_key,
-                         struct receipt_handle receipt, struct error *error);
+/* No delivery has had it before, so its key needs no look-up. Its offset is 0. */
+struct receipt_handle inflight_new_receipt(const struct core *core, const struct group *group,
+                                           const struct topic *inflight, int64_t ordered_queue);
 
-/* Starts the look-up that an ack or an extend will need, so that many requests share one wait. */
-void inflight_prefetch(struct core *core, struct consumer_key consumer_key,
-                       struct receipt_handle receipt);
+/* Negative unless the receipt is for an ordered topic. */
+int64_t receipt_ordered_queue(struct receipt_handle receipt);
 
-struct extension {
-    uint64_t invisible_ms;         /* from now */
-    bool uncounted;                /* the delivery uses up none of the message's retries */
-    const uint32_t *failure_count; /* NULL, or how many retries it has used up in all */
-};
-
-/* Gives the message a new invisible time. Only the new `receipt` is good afterwards. */
-enum status inflight_extend(struct core *core, struct consumer_key consumer_key,
-                            struct receipt_handle *receipt, struct extension extension,
-                            struct error *error);
-
-/* The same, but the receipt stays good. */
-enum status inflight_renew(struct core *core, struct consumer_key consumer_key,
-                           struct receipt_handle receipt, struct extension extension,
-                           struct error *error);
-
-/* Moves the message to the dead letters of `group`, whatever retries it has left. */
-enum status inflight_dead_letter(struct core *core, struct bytes group,
-                                 struct consumer_key consumer_key, struct receipt_handle receipt,
-                                 struct error *error);
+/* NULL if there is none. */
+const struct topic *inflight_topic_of_receipt(const struct catalog *catalog,
+                                              struct consumer_key consumer_key,
+                                              struct receipt_handle receipt);
 
 /* Drops the in-flight messages of a topic or of a group, whose deletion must be appended next. The
  * other id is 0. */

@@ -32,6 +32,7 @@ struct lease {
     uint64_t began_ms;        /* monotonic, as is the next */
     uint64_t renew_ms;
     struct extension extension; /* what each message is given next */
+    struct bytes group;         /* its name, after the offsets */
     uint32_t held;              /* a bit for each message that is still in flight */
     uint32_t extended;          /* a bit for each that has been given `extension` */
     size_t count;
@@ -160,7 +161,10 @@ void leases_add(struct leases *leases, struct lease_owner owner,
         return;
     size_t count = fetch->chosen.count;
     ASSERT(count <= LEASE_MESSAGES_MAX);
-    struct lease *lease = memory_zeroed(1, sizeof(*lease) + count * sizeof(lease->offsets[0]));
+    struct bytes group = pop_delivery->group->name;
+    struct lease *lease =
+        memory_zeroed(1, sizeof(*lease) + count * sizeof(lease->offsets[0]) + group.size);
+    lease->group = bytes_of(memcpy(lease->offsets + count, group.data, group.size), group.size);
     lease->id = pop_id_of((struct consumer_key){pop_delivery->topic->id, pop_delivery->group->id},
                           pop_delivery->receipt);
     lease->owner = owner;
@@ -208,6 +212,9 @@ void leases_remove(struct leases *leases, struct consumer_key consumer_key,
  * such as a full disk, keeps the invisible time that it has. */
 static bool extend_messages(struct core *core, struct lease *lease)
 {
+    const struct group *group = catalog_group(&core->store.catalog, lease->group);
+    if (group && group->id != lease->id.consumer_key.group)
+        group = NULL;
     for (size_t i = 0; i < lease->count && !core_sends_must_wait(core); i++) {
         uint32_t bit = 1U << i;
         if (!(lease->held & ~lease->extended & bit))
@@ -216,7 +223,8 @@ static bool extend_messages(struct core *core, struct lease *lease)
                                          lease->offsets[i], 0};
         struct error error;
         enum status status =
-            inflight_renew(core, lease->id.consumer_key, receipt, lease->extension, &error);
+            receipt_renew(core, (struct delivered){group, lease->id.consumer_key.topic, receipt},
+                          lease->extension, &error);
         if (status == STATUS_NOT_FOUND)
             lease->held &= ~bit;
         else if (status != STATUS_WOULD_BLOCK)

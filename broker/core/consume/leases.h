@@ -12,7 +12,7 @@
 
 #include "base/hash.h"
 #include "base/list.h"
-#include "broker/core/consume/inflight.h"
+#include "broker/core/consume/receipts.h"
 
 enum {
     LEASE_INVISIBLE_MS = 30 * 1000, /* it is renewed when half of this has passed */

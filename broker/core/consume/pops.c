@@ -1,5 +1,6 @@
 #include "broker/core/consume/pops.h"
 
+#include "broker/core/consume/deliver.h"
 #include "broker/core/consume/group_rules.h"
 #include "broker/core/consume/groups.h"
 #include "broker/core/topics.h"
@@ -63,13 +64,6 @@ static enum status check_pop(const struct pop *pop, struct pop_delivery *pop_del
         backpressure_check_disk(&pop->core->backpressure, error) != STATUS_OK)
         return error->status;
     return group_check_consuming(pop->core, pop->pull.group, false, error);
-}
-
-/* A pop logs a copy of each message, so it is subject to the back-pressure of sends. */
-static bool may_deliver(const struct core *core)
-{
-    return core_serving(core) && !core_sends_must_wait(core) &&
-           core->store.log.error.status == STATUS_OK;
 }
 
 static uint64_t next_offset(const struct group *group, struct queue_id id,
@@ -138,9 +132,10 @@ static void on_read(struct pull *pull, struct pull_result result)
     limit_compressed(fetch, pop->compressed_max);
     const struct queue *queue = catalog_queue(&core->store.catalog, fetch->queue);
     pop_delivery.from_offset = next_offset(pop_delivery.group, fetch->queue, queue);
-    bool still_next = may_deliver(core) && pop_delivery.from_offset == pull->asked_offset &&
+    bool still_next = deliver_may_log(core) && !pop_delivery.group->control.paused &&
+                      pop_delivery.from_offset == pull->asked_offset &&
                       !must_keep_order(pop, pop_delivery.group, fetch->queue);
-    if (still_next && inflight_deliver(core, &pop_delivery, fetch, &error) != STATUS_OK) {
+    if (still_next && deliver_popped(core, &pop_delivery, fetch, &error) != STATUS_OK) {
         fail(pop, &error);
     } else if (still_next && fetch->chosen.count) {
         leases_add(&core->pulls.leases, pop->owner, &pop_delivery, fetch);
@@ -236,8 +231,9 @@ static bool serve(struct waiter *waiter)
         fail(pop, &error);
         return true;
     }
-    if (now_ms < pop->deadline_ms + OVERTIME_MS && choose_queue(pop, &pop_delivery)) {
-        if (may_deliver(core)) {
+    if (now_ms < pop->deadline_ms + OVERTIME_MS && !pop_delivery.group->control.paused &&
+        choose_queue(pop, &pop_delivery)) {
+        if (deliver_may_log(core)) {
             pop->reading = true;
             waiter_begin_read(waiters_of(pop), waiter);
             pull_start(&core->pulls, &pop->pull);
@@ -331,16 +327,16 @@ void pops_apply(struct core *core, const struct record *record)
 {
     const struct catalog *catalog = &core->store.catalog;
     struct waiters *waiters = &core->pulls.waiters;
-    /* An offset may have been set back. A cancel in an ordered topic frees its queue. */
+    /* An offset may have been set back. A message that leaves an ordered topic frees its queue. */
+    bool leaves = record->type == RECORD_CANCEL || record->type == RECORD_RELEASE;
     if (!waiters->pop_count ||
         (record->type != RECORD_MESSAGE && record->type != RECORD_FIRE &&
-         record->type != RECORD_OFFSET && record->type != RECORD_TOPIC_DELETE &&
-         record->type != RECORD_CANCEL))
+         record->type != RECORD_OFFSET && record->type != RECORD_TOPIC_DELETE && !leaves))
         return;
 
-    const struct topic *topic =
-        catalog->internal_topic_count ? catalog_topic(catalog, record->topic) : NULL;
-    if (record->type == RECORD_CANCEL && !(topic && inflight_is_ordered(topic)))
+    uint32_t id = record->type == RECORD_RELEASE ? record->pop.key.inflight_topic : record->topic;
+    const struct topic *topic = catalog->internal_topic_count ? catalog_topic(catalog, id) : NULL;
+    if (leaves && !(topic && inflight_is_ordered(topic)))
         return;
     struct wait_key key = {record->topic, WAIT_POPS, WAIT_ANY_QUEUE};
     if (topic && topic->internal) {

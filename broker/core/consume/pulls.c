@@ -93,10 +93,18 @@ static bool claim_room(struct pulls *pulls, struct pull *pull)
     return false;
 }
 
+static bool is_paused(const struct pulls *pulls, const struct pull *pull)
+{
+    const struct group *group = catalog_group(&pulls->store->catalog, pull->group);
+    return group && group->control.paused;
+}
+
 static void answer_read(struct pulls *pulls, struct pull *pull, enum status status,
                         const struct error *error)
 {
     if (status == STATUS_OK) {
+        if (is_paused(pulls, pull))
+            fetch_rewind(&pull->fetch, pull->asked_offset);
         answer(pulls, pull, pull->fetch.chosen.count ? PULL_FOUND : PULL_AGAIN);
     } else if (status == STATUS_NOT_FOUND) {
         /* Retention overtook the read. The next one will be told where the queue starts now. */
@@ -170,16 +178,24 @@ static bool read_now(struct pulls *pulls, struct pull *pull)
     return status == STATUS_OK;
 }
 
+/* Does nothing if the pull waits already, or may not. */
+static void begin_waiting(struct pulls *pulls, struct pull *pull)
+{
+    struct queue_id queue = pull->fetch.queue;
+    if (!pull->waiter.list && pull->wait_ms && pulls->waiters.count < WAITERS_MAX)
+        waiter_join(&pulls->waiters, &pull->waiter,
+                    (struct wait_key){queue.topic, WAIT_PULLS, queue.queue},
+                    clock_monotonic_ms(pulls->store->options.clock) + pull->wait_ms);
+}
+
 /* Nothing committed is for this pull. */
 static void wait_or_answer(struct pulls *pulls, struct pull *pull, const struct queue *queue)
 {
     struct fetch *fetch = &pull->fetch;
     bool at_end = fetch->next_offset == pull->asked_offset;
     struct waiters *waiters = &pulls->waiters;
-    if (!pull->waiter.list && at_end && pull->wait_ms && waiters->count < WAITERS_MAX)
-        waiter_join(waiters, &pull->waiter,
-                    (struct wait_key){fetch->queue.topic, WAIT_PULLS, fetch->queue.queue},
-                    clock_monotonic_ms(pulls->store->options.clock) + pull->wait_ms);
+    if (at_end)
+        begin_waiting(pulls, pull);
 
     if (!pull->waiter.list || fetch->next_offset < fetch->end_offset)
         answer(pulls, pull, at_end ? PULL_AT_END : PULL_AGAIN);
@@ -240,6 +256,10 @@ static void serve(struct pulls *pulls, struct pull *pull)
         bool to_end = fetch->next_offset > fetch->end_offset && !pull->outlived_topic;
         fetch->next_offset = to_end ? fetch->end_offset : queue->min_offset;
         answer(pulls, pull, PULL_OUT_OF_RANGE);
+    } else if (is_paused(pulls, pull)) {
+        begin_waiting(pulls, pull);
+        if (!pull->waiter.list)
+            answer(pulls, pull, PULL_AT_END);
     } else if (fetch->next_offset < queue_recent_offset(queue)) {
         fetch->end_offset = queue_recent_offset(queue);
         if (claim_room(pulls, pull))
@@ -289,6 +309,11 @@ void pull_abandon(struct pulls *pulls, struct pull *pull)
 
 void pulls_apply(struct pulls *pulls, const struct record *record)
 {
+    /* A group may have been resumed. That is rare, so every list is woken. */
+    if (record->type == RECORD_GROUP_CONTROL || record->type == RECORD_GROUP_DELETE)
+        HASH_EACH (list, pulls->waiters.lists)
+            waiters_wake(&pulls->waiters, list, WAKE_AT_COMMIT);
+
     bool deleted = record->type == RECORD_TOPIC_DELETE;
     if (record->type != RECORD_MESSAGE && record->type != RECORD_FIRE && !record->reset && !deleted)
         return;

@@ -5,6 +5,7 @@
 
 #include "broker/core/consume/filters.h"
 #include "broker/core/consume/leases.h"
+#include "broker/core/consume/pop_timeouts.h"
 #include "broker/core/consume/waiters.h"
 #include "broker/core/stats/stats.h"
 #include "store/queues/fetch.h"
@@ -64,8 +65,9 @@ struct pulls {
     struct store *store;
     struct stats *stats;
     struct filters filters;
-    struct waiters waiters;     /* pops too */
-    struct leases leases;       /* of popped messages */
+    struct waiters waiters; /* pops too */
+    struct leases leases;   /* of popped messages */
+    struct pop_timeouts pop_timeouts;
     struct link output_blocked; /* pulls that wait for room, oldest first */
     size_t reading_count;
     struct error last_failure; /* so that it is logged once */

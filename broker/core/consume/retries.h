@@ -6,6 +6,18 @@
 
 #include "broker/core/topics.h"
 
+/* On a retry or a dead letter: why its last delivery failed. */
+#define PROPERTY_FAILURE  "FAILURE_REASON"
+#define FAILURE_TIMED_OUT "not acknowledged in time"
+#define FAILURE_EXPIRED   "expired"
+
+#define BACKOFF_MAX_MS_DEFAULT (2 * HOUR_MS)
+
+enum {
+    FAILURE_BYTES_MAX = 256,
+    FIRST_RETRY_LEVEL = 3,
+};
+
 /* As a limit on retries: the one in the consumer group's settings. */
 #define RETRIES_OF_GROUP UINT64_MAX
 
@@ -16,6 +28,16 @@ uint64_t retries_limit(const struct core *core, struct bytes group, uint64_t ret
  * `retries_max` is the consumer's own limit, or RETRIES_OF_GROUP. */
 bool retries_exhausted(const struct core *core, struct bytes group, uint64_t failure_count,
                        uint64_t retries_max);
+
+/* How long a message waits after its deliveries have failed `failure_count` times. */
+uint64_t retries_backoff_ms(const struct core *core, struct bytes group, uint64_t failure_count);
+
+/* Gives the message a PROPERTY_FAILURE, unless `reason` is empty. Its properties are then in
+ * `scratch`. The reason is cut to what there is room for, and control characters become spaces. */
+void retries_set_reason(const struct core *core, struct message *message, struct bytes reason,
+                        struct buffer *scratch);
+
+struct bytes retries_reason_or(const struct message *message, struct bytes otherwise);
 
 /* The consumer group's dead-letter topic if `exhausted`, and otherwise its retry topic. The group's
  * name must be valid. */

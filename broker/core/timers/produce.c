@@ -12,7 +12,6 @@
 #include "broker/core/topics.h"
 
 enum {
-    FIRST_RETRY_LEVEL = 3,
     /* Format level 1 stores 32,767 bytes of properties, which must include the broker's own. */
     LEVEL_1_SENT_PROPERTIES_BYTES_MAX = 32000,
 };
@@ -545,10 +544,9 @@ enum status produce_retry(struct core *core, const struct record *original, stru
                                 .tag = properties_find(message.properties, BYTES(PROPERTY_TAGS))};
     if (!dead)
         schedule.due_ms =
-            to.now_ms + delay_level_ms(&core->settings->delay_levels,
-                                       retry.level
-                                           ? retry.level
-                                           : FIRST_RETRY_LEVEL + (int64_t)message.reconsume_times);
+            to.now_ms +
+            (retry.level ? delay_level_ms(&core->settings->delay_levels, retry.level)
+                         : retries_backoff_ms(core, retry.group, message.reconsume_times + 1ULL));
     write_retry_properties(core, original, source, retry);
     message.reconsume_times++;
     append(core, to, message, &schedule);

@@ -127,54 +127,63 @@ enum status op_pop(struct op_call *call, struct error *error)
     return STATUS_OK;
 }
 
-/* Zeros if the topic or the consumer group is missing, so that no receipt handle is pending. */
-static struct consumer_key consumer_key_of(const struct core *core, const struct op_request *head)
+/* Without a group if the receipt cannot be one of this broker group's. */
+static struct delivered delivered_of(const struct core *core, const struct op_request *head,
+                                     struct receipt_handle receipt)
 {
     const struct topic *topic = catalog_topic_named(core_catalog(core), head->topic);
-    const struct group *group = catalog_group(core_catalog(core), head->group);
-    return topic && group ? (struct consumer_key){topic->id, group->id} : (struct consumer_key){0};
+    if (!topic || (receipt.issuer && receipt.issuer != own_issuer(core)))
+        return (struct delivered){.receipt = receipt};
+    return (struct delivered){catalog_group(core_catalog(core), head->group), topic->id, receipt};
 }
 
 void prefetch_receipt(struct ops *ops, const struct op_request *request)
 {
-    inflight_prefetch(ops->core, consumer_key_of(ops->core, request),
-                      request->op == OP_ACK
-                          ? CONTAINER_OF(request, const struct ack_request, head)->receipt
-                          : CONTAINER_OF(request, const struct extend_request, head)->receipt);
+    struct receipt_handle receipt =
+        request->op == OP_ACK ? CONTAINER_OF(request, const struct ack_request, head)->receipt
+                              : CONTAINER_OF(request, const struct extend_request, head)->receipt;
+    receipt_prefetch(ops->core, delivered_of(ops->core, request, receipt));
 }
 
-static enum status find_consumer_key(const struct op_call *call, struct consumer_key *key,
-                                     struct error *error)
+static enum status find_delivered(const struct op_call *call, struct receipt_handle receipt,
+                                  struct delivered *delivered, struct error *error)
 {
-    *key = consumer_key_of(call->core, call->request);
-    return key->topic ? STATUS_OK : topic_check_exists(call->core, call->request->topic, error);
+    *delivered = delivered_of(call->core, call->request, receipt);
+    return delivered->topic ? STATUS_OK
+                            : topic_check_exists(call->core, call->request->topic, error);
+}
+
+static void end_lease(const struct op_call *call, struct delivered delivered)
+{
+    leases_remove(&call->core->pulls.leases,
+                  (struct consumer_key){delivered.topic, delivered.group->id}, delivered.receipt);
 }
 
 enum status op_ack(struct op_call *call, struct error *error)
 {
-    struct receipt_handle receipt = REQUEST_OF(call, struct ack_request)->receipt;
-    struct consumer_key key;
-    TRY(find_consumer_key(call, &key, error));
-    TRY(inflight_ack(call->core, key, receipt, error));
-    leases_remove(&call->core->pulls.leases, key, receipt);
+    struct delivered delivered;
+    TRY(find_delivered(call, REQUEST_OF(call, struct ack_request)->receipt, &delivered, error));
+    TRY(receipt_ack(call->core, delivered, error));
+    end_lease(call, delivered);
     return op_answer(call, NULL);
 }
 
 enum status op_extend(struct op_call *call, struct error *error)
 {
     const struct extend_request *request = REQUEST_OF(call, struct extend_request);
-    struct extend_response response = {request->receipt, (uint64_t)request->invisible_ms,
-                                       request->dead_letter};
-    struct consumer_key key;
+    struct delivered delivered;
     TRY(check_invisible_ms(request->invisible_ms, error));
-    TRY(find_consumer_key(call, &key, error));
-    struct extension extension = {response.invisible_ms, request->uncounted,
-                                  request->failure_count};
-    if (request->dead_letter)
-        TRY(inflight_dead_letter(call->core, request->head.group, key, request->receipt, error));
-    else
-        TRY(inflight_extend(call->core, key, &response.receipt, extension, error));
-    leases_remove(&call->core->pulls.leases, key, request->receipt);
-    response.receipt.issuer = own_issuer(call->core);
-    return op_answer(call, &response);
+    TRY(find_delivered(call, request->receipt, &delivered, error));
+    struct delivered extended = delivered;
+    struct extension extension = {.invisible_ms = (uint64_t)request->invisible_ms,
+                                  .uncounted = request->uncounted,
+                                  .failure_count = request->failure_count,
+                                  .backs_off = request->backs_off,
+                                  .dead = request->dead_letter,
+                                  .reason = request->reason};
+    TRY(receipt_extend(call->core, &extended, &extension, error));
+    end_lease(call, delivered);
+    extended.receipt.issuer = own_issuer(call->core);
+    return op_answer(
+        call, &(struct extend_response){extended.receipt, extension.invisible_ms, extension.dead});
 }

@@ -32,7 +32,7 @@ struct pop_request {
      * dead letters. Fails with STATUS_BUSY until every node of the broker group supports it. */
     bool orderly;
     bool orderly_if_group_is; /* the same, if the consumer group's settings say `orderly` */
-    /* A message's last attempt uses up no retry by running out of time. The consumer must report
+    /* A message uses up no retry by running out of time. The consumer must report
      * each failure through extend_request's `failure_count`. */
     bool spares_last_attempt;
     /* 0, or from pop_holder_open. `invisible_ms` is then ignored: the messages stay invisible, and

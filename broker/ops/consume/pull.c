@@ -1,5 +1,6 @@
 #include "broker/ops/consume/pull.h"
 
+#include "broker/core/consume/deliver.h"
 #include "broker/core/consume/group_rules.h"
 #include "broker/core/consume/resets.h"
 #include "broker/ops/consume/handlers.h"
@@ -20,20 +21,25 @@ static enum status check_consuming(const struct op_call *call, struct bytes grou
 static void answer(struct pull *pull, struct pull_result result)
 {
     struct session_read *read = CONTAINER_OF(pull, struct session_read, pull);
+    struct error error;
+    bool has_withheld = false;
+    if (result.outcome == PULL_FOUND) {
+        /* Consuming may have been turned off while the pull waited. */
+        if (check_consuming(&read->call, pull->group, &error) != STATUS_OK)
+            result.error = &error;
+        else
+            has_withheld = deliver_pulled(read->call.core, pull->group, &pull->fetch);
+        result.outcome = pull->fetch.chosen.count ? PULL_FOUND : PULL_AGAIN;
+    }
     struct pull_response response = {.outcome = result.outcome,
                                      .next_offset = pull->fetch.next_offset,
                                      .min_offset = result.min_offset,
                                      .max_offset = result.max_offset};
-    struct error error;
-    if (result.outcome == PULL_FOUND) {
+    if (result.outcome == PULL_FOUND)
         response.messages = message_batch_of(&pull->fetch, result.topic);
-        /* Consuming may have been turned off while the pull waited. */
-        if (check_consuming(&read->call, pull->group, &error) != STATUS_OK)
-            result.error = &error;
-    }
     op_saw(&read->call, result.seen);
     /* A deposed master's queue may be short, and must not send its consumers back. */
-    if (result.outcome == PULL_OUT_OF_RANGE && read->call.core->replicated)
+    if (has_withheld || (result.outcome == PULL_OUT_OF_RANGE && read->call.core->replicated))
         read->call.barrier = BARRIER_LOG;
     session_read_finish(read, result.outcome == PULL_ABANDONED ? NULL : &response, result.error);
 }

@@ -165,6 +165,9 @@ def test_a_consumer_that_has_gone_takes_nothing(broker, client, topic):
 def test_loans_are_not_the_topics_timers_and_go_with_their_group_or_topic(client, topic):
     client.send(topic).ok()
     [first], [second] = pop_at_least(client, topic, "g"), pop_at_least(client, topic, "h")
+    [uncopied] = pop_at_least(client, topic, "i")
+    for popped in (first, second):
+        client.call(popped.change(60_000)).ok()
     status = client.status()
     assert (status["topics"], status["timers"]["accepted"], status["window"]["timers"]) == (1, 0, 2)
     assert [row["topic"] for row in client.group("g")["queues"]] == [topic]
@@ -178,6 +181,8 @@ def test_loans_are_not_the_topics_timers_and_go_with_their_group_or_topic(client
     assert client.answer(waiting).code == Response.NO_TOPIC
     assert client.status()["window"]["timers"] == client.status()["timers"]["dropped"] == 0
     assert {client.call(popped.ack()).code for popped in (first, second)} == {Response.NOT_PENDING}
+    assert client.call(uncopied.ack()).code == Response.NOT_PENDING
+    assert client.group("i")["unacknowledged"] == 0
 
 
 def test_bad_pops_are_refused_with_the_cause(client, topic):
