@@ -4,23 +4,8 @@
  * later turn. A socket has at most one send, and one receive or accept, under way. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/io/address.h"
 #include "base/list.h"
-
-/* IPv4, in host byte order: RocketMQ's message ids and its C++ client have no room for more. */
-struct address {
-    uint32_t ip;
-    uint16_t port;
-};
-
-/* "10.0.0.1:9876". Use as `address_show(address).text` within one expression. */
-struct address_text {
-    char text[sizeof("255.255.255.255:65535")];
-};
-struct address_text address_show(struct address address);
-
-/* Reads what address_show writes. */
-bool address_read(struct bytes text, struct address *address);
 
 enum {
     NET_RECEIVE_BYTES_MAX = 64 * 1024
@@ -40,23 +25,6 @@ struct net_op {
     int kind;
     int result;
 };
-
-static inline bool address_equal(struct address a, struct address b)
-{
-    return a.ip == b.ip && a.port == b.port;
-}
-
-/* `given`, with `fallback`'s ip and port where it has none. */
-static inline struct address address_or(struct address given, struct address fallback)
-{
-    return (struct address){given.ip ? given.ip : fallback.ip,
-                            given.port ? given.port : fallback.port};
-}
-
-static inline bool ip_is_loopback(uint32_t ip)
-{
-    return ip >> 24 == 127;
-}
 
 struct net {
     /* Returns a new socket at once, or a negative errno. Its first operations wait for the

@@ -5,7 +5,8 @@
 #include "base/io/net.h"
 
 /* Opens a listener, for the caller to close. A port of 0 takes any free one. A port in use is
- * tried for about a second. The sockets that it accepts have Nagle's algorithm off. */
+ * tried for about a second. The sockets that it accepts have Nagle's algorithm off. The
+ * address :: takes connections of both families. */
 enum status socket_listen(struct address address, int *listener, struct error *error);
 
 /* As net.dial and net.addresses, whose signatures they have; `net` is not used. */

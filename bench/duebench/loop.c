@@ -1,11 +1,12 @@
 #include "bench/duebench/loop.h"
 
 #include <errno.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "base/linux/socket.h"
 
 #define REDIAL_US     ((uint64_t)5 * 1000)
 #define RECEIVE_BYTES (256 * KIB)
@@ -92,17 +93,10 @@ void loop_redirect(struct loop *loop, struct address from, struct address to)
 
 static void dial(struct connection *connection)
 {
-    struct sockaddr_in peer = {
-        .sin_family = AF_INET,
-        .sin_port = htons(connection->address.port),
-        .sin_addr = {htonl(connection->address.ip)},
-    };
-    int on = 1;
-    int dialled = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    connection->socket = dialled;
-    if (dialled < 0 || setsockopt(dialled, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
-        (connect(dialled, (struct sockaddr *)&peer, sizeof(peer)) < 0 && errno != EINPROGRESS))
-        give_up(connection, errno);
+    int dialled = socket_dial(NULL, connection->address);
+    connection->socket = dialled < 0 ? -1 : dialled;
+    if (dialled < 0 || fcntl(dialled, F_SETFL, O_NONBLOCK) < 0)
+        give_up(connection, dialled < 0 ? -dialled : errno);
 }
 
 static void finish_dialling(struct connection *connection)

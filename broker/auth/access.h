@@ -21,7 +21,7 @@ struct access {
 /* Who is asking. It points to nothing, so it may be kept across a reload, and is then judged by the
  * new rules. One that is zeroed but for `ip` has shown no credentials. */
 struct principal {
-    uint32_t ip;
+    struct ip ip;
     bool knows_secret;
     bool proven;                        /* it knew the user's password */
     char user[USER_NAME_BYTES_MAX + 1]; /* empty if none */

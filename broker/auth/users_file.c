@@ -109,7 +109,8 @@ static enum status read_addresses(struct reading *reading, const yaml_node_t *no
     size_t before = patterns->count;
     if (node->type != YAML_SCALAR_NODE || !ip_patterns_add(patterns, text_of(node))) {
         REFUSE(reading, node, "\"%s\" is not an address", bytes_show(text_of(node)).text);
-        return error_hint(reading->error, "write it like 10.0.0.1, 10.0.0.{1,2} or 10.0.1-20.*");
+        return error_hint(reading->error,
+                          "write it like 10.0.0.1, 10.0.0.{1,2}, 10.0.1-20.* or fd00:1:*");
     }
     reading->users->pattern_count += patterns->count - before;
     if (reading->users->pattern_count > USERS_PATTERNS_MAX)

@@ -1,7 +1,5 @@
 #include "broker/callbacks/callback.h"
 
-#include <netinet/in.h>
-
 #include "base/memory.h"
 #include "broker/callbacks/request.h"
 #include "broker/ops/consume/group_settings.h"
@@ -178,7 +176,7 @@ static enum op_progress call(struct callback *callback, const struct op_request 
 {
     struct op_caller caller = {
         .session = &callback->session,
-        .principal = {.ip = INADDR_LOOPBACK, .knows_secret = true},
+        .principal = {.ip = IP_LOOPBACK, .knows_secret = true},
         .encode = take_result,
         .tag = request->op,
     };
@@ -408,7 +406,7 @@ struct callback *callback_create(struct callback_context *context,
                                  const struct callback_config *config)
 {
     struct callback *callback = NEW(struct callback);
-    struct address loopback = {.ip = INADDR_LOOPBACK};
+    struct address loopback = {.ip = IP_LOOPBACK};
     callback->config = config;
     callback->context = context;
     callback->session =

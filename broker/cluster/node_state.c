@@ -28,7 +28,8 @@ static enum status check_mode(const struct node_state *state, struct error *erro
                           " to leave the group for good",
                           path);
     }
-    if (state->settings->slave_of.ip && !state->replica_set.group && !node_state_is_empty(state)) {
+    if (ip_is_set(state->settings->slave_of.ip) && !state->replica_set.group &&
+        !node_state_is_empty(state)) {
         error_set(error, STATUS_INVALID, "%s holds a lone broker's data, which a slave would lose",
                   path);
         return error_hint(error, "give a new slave an empty folder");

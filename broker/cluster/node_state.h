@@ -40,7 +40,7 @@ enum status node_state_init(struct node_state *state, struct core *core,
 /* Whether the node belongs to a broker group, or is configured to join one. */
 static inline bool node_state_has_group(const struct node_state *state)
 {
-    return state->replica_set.group || state->elects || state->settings->slave_of.ip;
+    return state->replica_set.group || state->elects || ip_is_set(state->settings->slave_of.ip);
 }
 
 static inline bool node_state_is_master(const struct node_state *state)

@@ -6,7 +6,7 @@ enum {
 
 static void address_codec(struct codec *codec, struct address *address)
 {
-    CODEC(codec, address->ip, 4);
+    codec_ipv4(codec, &address->ip);
     CODEC(codec, address->port, 2);
 }
 
@@ -74,12 +74,21 @@ static uint64_t read_number(const struct frame *frame, const char *name)
     return (uint64_t)value;
 }
 
+/* The body has room only for IPv4, so an IPv6 address is in the header. */
+static void add_ipv6(struct frame_writer *writer, const char *name, struct ip ip)
+{
+    if (ip.is_ipv6)
+        frame_add(writer, bytes_of_text(name), bytes_of_text(ip_show(ip).text));
+}
+
 static void write_header(struct frame_writer *writer, const struct repl_msg *msg)
 {
     add_number(writer, "sender", msg->sender.id);
     add_number(writer, "reads", msg->sender.readable_format);
     add_number(writer, "httpPort", msg->node.http_port);
     add_number(writer, "detaching", msg->detach_notice);
+    add_ipv6(writer, "address", msg->node.address.ip);
+    add_ipv6(writer, "advertise", msg->node.advertise.ip);
     if (msg->sender.clocks.size)
         frame_add(writer, BYTES("clocks"), msg->sender.clocks);
 }
@@ -88,6 +97,8 @@ static void read_header(const struct frame *frame, struct repl_msg *msg)
 {
     msg->sender.id = read_number(frame, "sender");
     msg->sender.readable_format = format_level_of(read_number(frame, "reads"));
+    ip_read(frame_field(frame, BYTES("address")), &msg->node.address.ip);
+    ip_read(frame_field(frame, BYTES("advertise")), &msg->node.advertise.ip);
     msg->sender.clocks = frame_field(frame, BYTES("clocks"));
     msg->detach_notice = read_number(frame, "detaching");
     msg->node.readable_format = msg->sender.readable_format;
@@ -122,8 +133,8 @@ enum status repl_msg_decode(const struct frame *frame, struct repl_msg *msg, str
                   REPL_MSG_VERSION);
         return error_hint(error, "upgrade the older node");
     }
-    read_header(frame, msg);
     describe(&codec, msg);
+    read_header(frame, msg);
     *rest = codec.in.rest;
     if (codec.in.failed || version == 0 || msg->sync_mode > SYNC_FROM_SNAPSHOT)
         return error_set(error, STATUS_INVALID, "a node's frame of code %d is malformed", code);

@@ -52,7 +52,7 @@ struct master_addresses replica_set_master_addresses(const struct replica_set *s
     struct master_addresses addresses = {0};
     if (master)
         addresses.main = node_public_address(master);
-    if (addresses.main.ip && master->http_port)
+    if (ip_is_set(addresses.main.ip) && master->http_port)
         addresses.http = (struct address){addresses.main.ip, master->http_port};
     return addresses;
 }

@@ -15,8 +15,8 @@ const struct setting settings_table[] = {
     {"data", "DIR", NULL, "The folder for all data, created if missing (required)", parse_path,
      FIELD(data), 1, SETTINGS_TEXT_BYTES_MAX},
 
-    {"bind", "IP", "127.0.0.1", "The IPv4 address to listen on; 0.0.0.0 for all", parse_ip,
-     FIELD(bind), 0, 0},
+    {"bind", "IP", "127.0.0.1", "The address to listen on; 0.0.0.0 for all of IPv4, :: for both",
+     parse_ip, FIELD(bind), 0, 0},
 
     {"port", "N", "9876", "The port of both name server and broker", parse_count, FIELD(port), 1,
      UINT16_MAX},

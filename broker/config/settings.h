@@ -39,7 +39,7 @@ enum {
 
 /* Only during settings_parse, for the ports and `bind`: nothing has given them a value yet. */
 #define SETTINGS_UNSET      UINT64_MAX
-#define SETTINGS_BIND_UNSET UINT32_MAX
+#define SETTINGS_BIND_UNSET ip_of_ipv4(UINT32_MAX)
 
 struct delay_levels {
     size_t count; /* at least one */
@@ -69,7 +69,7 @@ struct tls_settings {
 
 struct settings {
     char data[SETTINGS_TEXT_BYTES_MAX + 1];
-    uint32_t bind;
+    struct ip bind;
     uint64_t port;
     uint64_t name_server_port;        /* 0: none but `port` */
     uint64_t likely_name_server_port; /* not 0 if that is only what a broker.conf suggests */

@@ -1,8 +1,6 @@
 /* settings_resolve.c: the defaults and rules that depend on more than one setting. */
 #include "broker/config/settings_table.h"
 
-#include <netinet/in.h>
-
 enum {
     ROCKETMQ_PORT = 9876,
     VIP_PORT_DISTANCE = 2, /* RocketMQ's "VIP channel" is that far below a broker's port */
@@ -11,11 +9,11 @@ enum {
 static enum status check_group(const struct settings *settings, struct error *error)
 {
     bool elects = settings->etcd.urls[0];
-    if (elects && settings->slave_of.ip) {
+    if (elects && ip_is_set(settings->slave_of.ip)) {
         error_set(error, STATUS_INVALID, "both etcd and slave-of are set");
         return error_hint(error, "with etcd the nodes elect their master: leave slave-of out");
     }
-    if (settings->slave_of.ip && !settings->slave_of.port) {
+    if (ip_is_set(settings->slave_of.ip) && !settings->slave_of.port) {
         error_set(error, STATUS_INVALID, "slave-of has no port");
         return error_hint(error, "add the master's, like this: --slave-of 10.0.0.5:9876");
     }
@@ -23,16 +21,17 @@ static enum status check_group(const struct settings *settings, struct error *er
         return error_set(error, STATUS_INVALID, "etcd-user and etcd-password-file go together");
 
     bool on_loopback = ip_is_loopback(settings->bind) &&
-                       (!settings->slave_of.ip || ip_is_loopback(settings->slave_of.ip));
-    if ((elects || settings->slave_of.ip) && (!on_loopback || settings->users_file[0]) &&
+                       (!ip_is_set(settings->slave_of.ip) || ip_is_loopback(settings->slave_of.ip));
+    if ((elects || ip_is_set(settings->slave_of.ip)) && (!on_loopback || settings->users_file[0]) &&
         !settings->secret.size) {
         error_set(error, STATUS_INVALID, "%s, the nodes of a group need a shared secret",
                   on_loopback ? "with users" : "off loopback");
         return error_hint(error, "make one with \"openssl rand -hex 32 > secret\", and give every "
                                  "node --secret-file secret");
     }
-    if (elects && !settings->bind && !settings->node_address.ip) {
-        error_set(error, STATUS_INVALID, "other nodes cannot dial 0.0.0.0");
+    if (elects && !ip_is_set(settings->bind) && !ip_is_set(settings->node_address.ip)) {
+        error_set(error, STATUS_INVALID, "other nodes cannot dial %s",
+                  ip_show(settings->bind).text);
         return error_hint(error, "give --node-address the address at which they reach this one");
     }
     return STATUS_OK;
@@ -40,8 +39,8 @@ static enum status check_group(const struct settings *settings, struct error *er
 
 static void settle_addresses(struct settings *settings)
 {
-    if (settings->bind == SETTINGS_BIND_UNSET)
-        settings->bind = INADDR_LOOPBACK;
+    if (ip_equal(settings->bind, SETTINGS_BIND_UNSET))
+        settings->bind = IP_LOOPBACK;
     if (settings->http_port == SETTINGS_UNSET)
         settings->http_port = (uint16_t)(settings->port + 1);
     if (settings->name_server_port == SETTINGS_UNSET)
@@ -76,7 +75,7 @@ static enum status settle_tls(struct settings *settings, struct error *error)
 {
     struct tls_settings *tls = &settings->tls;
     bool certified = tls->certificate_file[0];
-    bool grouped = settings->etcd.urls[0] || settings->slave_of.ip;
+    bool grouped = settings->etcd.urls[0] || ip_is_set(settings->slave_of.ip);
     /* Several gRPC SDKs use TLS by default, and do not check the certificate. */
     tls->for_grpc_only = tls->mode == TLS_OPEN && !certified && !tls->key_file[0];
     if (tls->mode == TLS_OPEN)

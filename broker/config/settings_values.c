@@ -1,12 +1,11 @@
 #include "broker/config/settings_values.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <inttypes.h>
-#include <netdb.h>
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "base/resolve.h"
 #include "base/units.h"
 
 #define LIST_SEPARATORS ",; \t"
@@ -174,52 +173,40 @@ enum status parse_ip(const struct setting *setting, const char *text, void *fiel
                      struct error *error)
 {
     (void)setting;
-    struct in_addr ip = {htonl(INADDR_LOOPBACK)};
-    if (strcasecmp(text, "localhost") != 0 && inet_pton(AF_INET, text, &ip) != 1) {
-        error_set(error, STATUS_INVALID, "\"%s\" is not an IPv4 address", show(text).text);
-        return error_hint(error, "write one like 10.0.0.5, with no port, or 0.0.0.0 for all");
+    if (strcasecmp(text, "localhost") == 0) {
+        *(struct ip *)field = IP_LOOPBACK;
+    } else if (!ip_read(bytes_of_text(text), field)) {
+        error_set(error, STATUS_INVALID, "\"%s\" is not an IP address", show(text).text);
+        return error_hint(error, "write one like 10.0.0.5 or fd00::5, with no port; 0.0.0.0 is all "
+                                 "of IPv4, and :: is all of both families");
     }
-    *(uint32_t *)field = ntohl(ip.s_addr);
     return STATUS_OK;
 }
 
-static enum status resolve(const char *host, uint32_t *ip, struct error *error)
+static enum status read_address(const struct setting *setting, const char *text,
+                                struct address *address, struct error *error)
 {
-    struct in_addr found;
-    if (inet_pton(AF_INET, host, &found) != 1) {
-        /* The resolver would read "9876" and "10.1" as addresses. */
-        if (strspn(host, "0123456789.") == strlen(host))
-            return error_set(error, STATUS_INVALID, "\"%s\" is not a host", show(host).text);
-        struct addrinfo *list;
-        int code = getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = AF_INET}, &list);
-        if (code != 0)
-            return error_set(error, STATUS_INVALID, "found no IPv4 address for \"%s\": %s",
-                             show(host).text, gai_strerror(code));
-        found = ((struct sockaddr_in *)(void *)list->ai_addr)->sin_addr;
-        freeaddrinfo(list);
-    }
-    *ip = ntohl(found.s_addr);
-    return *ip ? STATUS_OK : error_set(error, STATUS_INVALID, "nobody can dial 0.0.0.0");
+    struct host_and_port parts = address_split(bytes_of_text(text));
+    int64_t port = 0;
+    if (parts.port.data && (!bytes_to_i64(parts.port, &port) || port < 1 || port > UINT16_MAX))
+        return error_set(error, STATUS_INVALID, "\"%s\" is not %s", show(text).text,
+                         setting->argument);
+    address->port = (uint16_t)port;
+    TRY(resolve_host(parts.host, &address->ip, error));
+    if (!ip_is_set(address->ip))
+        return error_set(error, STATUS_INVALID, "nobody can dial %s", ip_show(address->ip).text);
+    return STATUS_OK;
 }
 
 enum status parse_address(const struct setting *setting, const char *text, void *field,
                           struct error *error)
 {
-    struct bytes rest = bytes_of_text(text);
-    struct bytes name = bytes_split(&rest, ':');
-    char host[NI_MAXHOST];
-    (void)snprintf(host, sizeof(host), "%.*s", BYTES_ARG(name));
-
-    int64_t port = 0;
-    uint32_t ip = 0;
-    if (strchr(text, ':') && (!bytes_to_i64(rest, &port) || port < 1 || port > UINT16_MAX)) {
-        error_set(error, STATUS_INVALID, "\"%s\" is not %s", show(text).text, setting->argument);
-    } else if (resolve(host, &ip, error) == STATUS_OK) {
-        *(struct address *)field = (struct address){ip, (uint16_t)port};
-        return STATUS_OK;
-    }
-    return error_hint(error,
-                      "give an IPv4 address or a name, like 10.0.0.5 or mq.example.com:9876");
+    struct address address = {0};
+    if (read_address(setting, text, &address, error) != STATUS_OK)
+        return error_hint(error, "give an IP address or a name, like 10.0.0.5, [fd00::5]:9876 or "
+                                 "mq.example.com:9876");
+    *(struct address *)field = address;
+    return STATUS_OK;
 }
 
 enum status parse_delay_levels(const struct setting *setting, const char *text, void *field,

@@ -86,10 +86,9 @@ Pb__Resource *pb_resource(struct pb_arena *arena, const Pb__Resource *resource)
         PB_OPTIONAL(resource_namespace, pb_text(arena, bytes_of_pb(resource->resource_namespace))));
 }
 
-ProtobufCBinaryData pb_host(struct pb_arena *arena, uint32_t ip)
+ProtobufCBinaryData pb_host(struct pb_arena *arena, struct ip ip)
 {
-    struct address_text address = address_show((struct address){.ip = ip});
-    return pb_text(arena, bytes_of(address.text, strcspn(address.text, ":")));
+    return pb_text(arena, bytes_of_text(ip_show(ip).text));
 }
 
 Pb__Time *pb_time(struct pb_arena *arena, uint64_t ms)

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/io/address.h"
 
 enum {
     /* Before each message of a call: a byte that is 1 if it is compressed, and its u32 size. */
@@ -66,7 +67,7 @@ ProtobufCBinaryData pb_text(struct pb_arena *arena, struct bytes text);
 Pb__Resource *pb_resource(struct pb_arena *arena, const Pb__Resource *resource);
 
 /* The IP address as text, without the port. */
-ProtobufCBinaryData pb_host(struct pb_arena *arena, uint32_t ip);
+ProtobufCBinaryData pb_host(struct pb_arena *arena, struct ip ip);
 
 /* A point in time or a duration. Reading rounds up, so that nothing is due early. */
 Pb__Time *pb_time(struct pb_arena *arena, uint64_t ms);

@@ -5,24 +5,14 @@
  * a CORS preflight before JSON or a method other than GET and POST, and no preflight is ever
  * granted. That leaves DNS rebinding, where a page points its own name at the broker, so Host is
  * checked. */
-#include <arpa/inet.h>
-
 #include "broker/http/request.h"
-
-static bool is_address(struct bytes name)
-{
-    char text[INET_ADDRSTRLEN + 1];
-    (void)snprintf(text, sizeof(text), "%.*s", BYTES_ARG(name));
-    return inet_pton(AF_INET, text, &(struct in_addr){0}) == 1;
-}
 
 /* Over TLS, the browser has checked the name against our certificate. */
 static enum status check_host(const struct exchange *exchange, struct bytes host,
                               struct error *error)
 {
-    struct bytes name = bytes_split(&host, ':');
-    if (exchange->connection->wire == WIRE_TLS || !name.size ||
-        bytes_start_with(name, BYTES("[")) || is_address(name) ||
+    struct bytes name = address_split(host).host;
+    if (exchange->connection->wire == WIRE_TLS || !name.size || ip_read(name, &(struct ip){0}) ||
         bytes_equal_any_case(name, BYTES("localhost")))
         return STATUS_OK;
     for (struct bytes rest = bytes_of_text(exchange->http->options.settings->http_hosts);

@@ -42,8 +42,7 @@ void tls_conn_accept(struct connection *connection)
 
 void tls_conn_dial(struct connection *connection)
 {
-    struct address_text host = address_show(connection->peer);
-    host.text[strcspn(host.text, ":")] = '\0';
+    struct address_text host = ip_show(connection->peer.ip);
     create(connection)->tls = tls_create(connection->server->options.tls->dialling, host.text);
 }
 

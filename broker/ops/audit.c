@@ -1,6 +1,5 @@
 #include "broker/ops/audit.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
 #include <stdarg.h>
 
@@ -35,15 +34,14 @@ void audit_log(const struct audit *audit, const struct principal *principal, con
     (void)vsnprintf(act, sizeof(act), format, arguments);
     va_end(arguments);
 
-    char ip[INET_ADDRSTRLEN];
-    inet_ntop(AF_INET, &(struct in_addr){htonl(principal->ip)}, ip, sizeof(ip));
+    struct address_text ip = ip_show(principal->ip);
     if (principal->user[0])
-        log_event(audit->logger, LOG_INFO, "audit: the user \"%s\" at %s %s", principal->user, ip,
-                  act);
+        log_event(audit->logger, LOG_INFO, "audit: the user \"%s\" at %s %s", principal->user,
+                  ip.text, act);
     else
         log_event(audit->logger, LOG_INFO, "audit: %s at %s %s",
-                  principal->knows_secret ? "a holder of the secret" : "an anonymous client", ip,
-                  act);
+                  principal->knows_secret ? "a holder of the secret" : "an anonymous client",
+                  ip.text, act);
 }
 
 static void log_tally(const struct audit *audit, struct cancel_tally *tally)

@@ -51,7 +51,7 @@ static enum status check_client(const struct op_call *call, unsigned rights, str
     if (access_check_client(call->ops->access, principal, error) != STATUS_OK)
         return error_because(error, REASON_UNAUTHENTICATED);
     session->several_clients |=
-        session->client.ip && strcmp(session->client.user, principal->user) != 0;
+        ip_is_set(session->client.ip) && strcmp(session->client.user, principal->user) != 0;
     session->client = *principal;
 
     if (rights & SENDS_TO_TOPIC && request->topic.data)
@@ -104,7 +104,7 @@ void ops_review_sessions(struct ops *ops, const struct access *before)
     struct revoked revoked;
     revoked_init(&revoked, before, ops->access);
     LIST_EACH (session, &ops->sessions, struct op_session, link) {
-        if (session->client.ip && session->front_end->evict &&
+        if (ip_is_set(session->client.ip) && session->front_end->evict &&
             (session->several_clients ? revoked_exist(&revoked)
                                       : revoked_include(&revoked, &session->client)))
             session->front_end->evict(session, "its user has lost a right");

@@ -39,7 +39,7 @@ static enum status answer_route(const struct op_call *call, struct bytes topic_n
     struct route_entry own = {own_name, self, .config = config};
     if (cluster->role == ROLE_SLAVE)
         own.master = node ? node_public_address(node) : (struct address){0};
-    if (!own.master.ip)
+    if (!ip_is_set(own.master.ip))
         own.slave = self;
 
     struct topic_route route = {.cluster = core->settings->cluster};

@@ -45,7 +45,7 @@ static void write_refusal(struct reply_target caller, enum response_code code,
     frame_add(&reply, BYTES("reason"), bytes_of_text(reason_name(error->reason)));
     if (redirect.broker_name.size)
         frame_add(&reply, BYTES("redirectBroker"), redirect.broker_name);
-    if (redirect.master.ip)
+    if (ip_is_set(redirect.master.ip))
         frame_add(&reply, BYTES("redirectAddress"),
                   bytes_of_text(address_show(redirect.master).text));
     frame_end(&reply);

@@ -8,6 +8,7 @@ static inline void curl_confine(CURL *transfer, const char *ca_file)
 {
     curl_easy_setopt(transfer, CURLOPT_PROXY, ""); /* not even if the environment names one */
     curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(transfer, CURLOPT_DNS_CACHE_TIMEOUT, 1L); /* a server may have moved */
     curl_easy_setopt(transfer, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(transfer, CURLOPT_USERAGENT, "duemq/" DUEMQ_VERSION);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)

@@ -28,17 +28,13 @@ bool message_is_half(const struct message *message)
 
 static void pack_address(struct buffer *out, struct address address)
 {
-    pack_u32(out, address.ip);
+    buffer_append(out, ip_bytes(&address.ip));
     pack_u32(out, address.port);
 }
 
 static struct address unpack_address(struct unpacker *in, bool ipv6)
 {
-    struct address address = {0};
-    if (ipv6)
-        unpack_bytes(in, 16);
-    else
-        address.ip = unpack_u32(in);
+    struct address address = {.ip = ip_of_bytes(unpack_bytes(in, ipv6 ? 16 : 4))};
     address.port = (uint16_t)unpack_u32(in);
     return address;
 }
@@ -67,8 +63,10 @@ void delivery_encode(struct buffer *out, const struct delivery *delivery)
     pack_u32(out, message->user_flag);
     pack_u64(out, delivery->offset);
     pack_u64(out, delivery->position);
-    pack_u32(out, message->system_flag &
-                      ~(uint32_t)(MESSAGE_BORN_IPV6 | MESSAGE_STORE_IPV6 | MESSAGE_EXPIRES));
+    pack_u32(out, (message->system_flag &
+                   ~(uint32_t)(MESSAGE_BORN_IPV6 | MESSAGE_STORE_IPV6 | MESSAGE_EXPIRES)) |
+                      (message->born_address.ip.is_ipv6 ? MESSAGE_BORN_IPV6 : 0U) |
+                      (delivery->store_address.ip.is_ipv6 ? MESSAGE_STORE_IPV6 : 0U));
     pack_u64(out, message->born_ms);
     pack_address(out, message->born_address);
     pack_u64(out, delivery->store_ms);
@@ -106,7 +104,9 @@ bool delivery_decode(struct bytes *rest, struct delivery *delivery)
 
 void message_id_append(struct buffer *out, struct address store_address, uint64_t position)
 {
-    buffer_append_hex(out, store_address.ip, 8);
+    struct bytes ip = ip_bytes(&store_address.ip);
+    for (size_t at = 0; at < ip.size; at += 4)
+        buffer_append_hex(out, unpack_at(ip.data + at, 4), 8);
     buffer_append_hex(out, store_address.port, 8);
     buffer_append_hex(out, position, 16);
 }

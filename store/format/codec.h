@@ -2,6 +2,7 @@
  * A function made of these calls encodes its struct if `out` is set, and else decodes into it. */
 #pragma once
 
+#include "base/io/address.h"
 #include "base/pack.h"
 
 struct codec {
@@ -34,6 +35,14 @@ static inline uint64_t codec_integer(struct codec *codec, uint64_t value, size_t
         if (!(codec)->out)                                                                         \
             (field) = (__typeof__(field))codec_value;                                              \
     } while (0)
+
+/* Four bytes, which are zeros for an IPv6 address. */
+static inline void codec_ipv4(struct codec *codec, struct ip *ip)
+{
+    uint64_t number = codec_integer(codec, ip_to_ipv4(*ip), 4);
+    if (!codec->out)
+        *ip = ip_of_ipv4((uint32_t)number);
+}
 
 /* A length of `width` bytes, then the bytes. Decoding points into the input. */
 static inline void codec_counted(struct codec *codec, struct bytes *bytes, size_t width)

@@ -27,7 +27,7 @@ void message_codec(struct codec *codec, struct message *message)
     CODEC(codec, message->system_flag, 4);
     CODEC(codec, message->reconsume_times, 4);
     CODEC(codec, message->born_ms, 8);
-    CODEC(codec, message->born_address.ip, 4);
+    codec_ipv4(codec, &message->born_address.ip);
     CODEC(codec, message->born_address.port, 2);
     codec_counted(codec, &message->properties, 2);
     codec_rest(codec, &message->body);

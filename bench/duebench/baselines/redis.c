@@ -17,8 +17,7 @@ static enum status failure(const char *text, struct error *error)
 
 static enum status connect_to(struct session *session, struct address address, struct error *error)
 {
-    struct address_text host = address_show(address);
-    *strchr(host.text, ':') = '\0';
+    struct address_text host = ip_show(address.ip);
     redisContext *context = session->driver = redisConnect(host.text, address.port);
     if (context->err)
         return failure(context->errstr, error);

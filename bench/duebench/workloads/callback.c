@@ -138,7 +138,7 @@ enum status callback_measure(struct run *run, struct error *error)
         .run = run, .listener.on_readable = accept_one, .set.on_message = take_post};
     for (size_t i = 0; i < CONNECTIONS_MAX; i++)
         endpoint.sockets[i].socket = -1;
-    struct address address = {INADDR_LOOPBACK, (uint16_t)run->options->listen_port};
+    struct address address = {IP_LOOPBACK, (uint16_t)run->options->listen_port};
     TRY(socket_listen(address, &endpoint.listener.socket, error));
     list_push(&run->loop.watches, &endpoint.listener.link);
 

@@ -188,7 +188,7 @@ static struct address next_address(struct slave_role *slave)
     const struct node_state *node_state = slave->node_state;
     const struct node *master =
         replica_set_find(&node_state->replica_set, node_state->replica_set.master);
-    bool as_given = node_state->settings->slave_of.ip && slave->attempts++ % 2;
+    bool as_given = ip_is_set(node_state->settings->slave_of.ip) && slave->attempts++ % 2;
     return master && !as_given ? master->address : node_state->settings->slave_of;
 }
 
@@ -217,7 +217,7 @@ static void dial(struct slave_role *slave)
         return;
     slave->dial_ms = node_state->now_ms + REDIAL_MS;
     struct address address = next_address(slave);
-    if (address.ip)
+    if (ip_is_set(address.ip))
         peer_dial(&slave->master, address);
 }
 

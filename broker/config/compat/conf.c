@@ -171,10 +171,12 @@ static void settle_addresses(const struct conf *conf, struct settings *settings,
                   "clients must name this machine");
 
     /* An address for other machines to dial says that they are expected. */
-    bool expects_others = settings->advertise.ip && !ip_is_loopback(settings->advertise.ip);
-    if (settings->bind == SETTINGS_BIND_UNSET && expects_others)
-        settings->bind = 0;
-    else if (settings->bind == SETTINGS_BIND_UNSET)
+    struct ip advertised = settings->advertise.ip;
+    if (!ip_equal(settings->bind, SETTINGS_BIND_UNSET))
+        return;
+    if (ip_is_set(advertised) && !ip_is_loopback(advertised))
+        settings->bind = (struct ip){.is_ipv6 = advertised.is_ipv6};
+    else
         log_event(logger, LOG_INFO,
                   "unlike RocketMQ, DueMQ listens only on loopback until "
                   "brokerIP1 or bindAddress=0.0.0.0 is set");
@@ -210,7 +212,7 @@ static const char *remedy_for(enum demand demand, const struct settings *setting
                    ? NULL
                    : "give --users-file the users, in the format of " USERS_DEFAULT_FILE;
     case DEMAND_GROUP:
-        return elects || settings->slave_of.ip
+        return elects || ip_is_set(settings->slave_of.ip)
                    ? NULL
                    : "give every node --etcd; or give a slave --slave-of, and remove this line "
                      "from its master's file: a master waits for every slave that it has had";

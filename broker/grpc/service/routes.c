@@ -37,7 +37,8 @@ static Pb__Endpoints *endpoints_of(struct rpc *rpc, const struct route_entry *en
     struct pb_arena *arena = &rpc->arena;
     bool is_here = bytes_equal(entry->broker_name, bytes_of_text(settings->broker_name)) &&
                    address_equal(entry->master, op_session_broker_address(&rpc->session));
-    bool repeats = is_here && !settings->advertise.ip && dialled && dialled->n_addresses == 1 &&
+    bool repeats = is_here && !ip_is_set(settings->advertise.ip) && dialled &&
+                   dialled->n_addresses == 1 &&
                    dialled->addresses[0]->host.len <= SETTINGS_HOST_BYTES_MAX;
 
     Pb__Address **addresses = PB_LIST(arena, Pb__Address, 1);
@@ -46,9 +47,11 @@ static Pb__Endpoints *endpoints_of(struct rpc *rpc, const struct route_entry *en
                PB_OPTIONAL(host, repeats ? pb_text(arena, bytes_of_pb(dialled->addresses[0]->host))
                                          : pb_host(arena, entry->master.ip)),
                PB_OPTIONAL(port, repeats ? dialled->addresses[0]->port : entry->master.port));
+    Pb__Endpoints__Scheme scheme =
+        entry->master.ip.is_ipv6 ? PB__ENDPOINTS__SCHEME__IPV6 : PB__ENDPOINTS__SCHEME__IPV4;
     return PB_NEW(arena, Pb__Endpoints, PB(endpoints),
-                  PB_OPTIONAL(scheme, repeats ? dialled->scheme : PB__ENDPOINTS__SCHEME__IPV4),
-                  .n_addresses = 1, .addresses = addresses);
+                  PB_OPTIONAL(scheme, repeats ? dialled->scheme : scheme), .n_addresses = 1,
+                  .addresses = addresses);
 }
 
 static Pb__Queue__Permission permission_of(struct topic_config config, int64_t queue)
@@ -99,7 +102,7 @@ static enum status find_masters(struct rpc *rpc, const Pb__Resource *topic,
     TRY(find_route(rpc, name, route, error));
     size_t count = 0;
     for (size_t i = 0; i < route->count; i++)
-        if (route->entries[i].master.ip)
+        if (ip_is_set(route->entries[i].master.ip))
             route->entries[count++] = route->entries[i];
     route->count = count;
     qsort(route->entries, count, sizeof(route->entries[0]), compare_broker_names);

@@ -15,10 +15,10 @@ enum {
 static void write_broker(struct buffer *out, const char *cluster, const struct route_entry *entry,
                          const char *quote)
 {
-    struct address address = entry->master.ip ? entry->master : entry->slave;
+    struct address address = ip_is_set(entry->master.ip) ? entry->master : entry->slave;
     buffer_printf(out, "{\"brokerAddrs\":{");
-    if (address.ip)
-        buffer_printf(out, "%s%d%s:\"%s\"", quote, entry->master.ip ? 0 : 1, quote,
+    if (ip_is_set(address.ip))
+        buffer_printf(out, "%s%d%s:\"%s\"", quote, ip_is_set(entry->master.ip) ? 0 : 1, quote,
                       address_show(address).text);
     buffer_printf(out, "},\"brokerName\":\"%.*s\",\"cluster\":\"%s\",\"enableActingMaster\":false}",
                   BYTES_ARG(entry->broker_name), cluster);
@@ -41,7 +41,7 @@ static void reply_route(struct reply_target to, const struct topic_route *route,
     struct buffer *out = report_begin(to);
     buffer_printf(out, "{\"brokerDatas\":[");
     for (size_t i = 0; i < route->count; i++) {
-        if (!route->entries[i].master.ip && !route->entries[i].slave.ip)
+        if (!ip_is_set(route->entries[i].master.ip) && !ip_is_set(route->entries[i].slave.ip))
             continue;
         report_separate(out);
         write_broker(out, route->cluster, &route->entries[i], quote);

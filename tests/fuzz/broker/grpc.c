@@ -93,7 +93,7 @@ static struct stream_end *dial(struct machine *machine, uint64_t seed)
     struct stream_quality quality = {.delay_us = 10, .buffer_bytes = MIB, .split_one_in = 2};
     struct stream_end *end = stream_open(&machine->testbed->agenda, quality, seed);
     struct buffer out = {0};
-    end->address = (struct address){0x7f000001, 40000};
+    end->address = (struct address){IP_LOOPBACK, 40000};
     bool admitted = sim_net_admit(&machine->net, end->peer);
     ASSERT(admitted);
     buffer_append(&out, BYTES(PREFACE));

@@ -13,7 +13,7 @@ static void converse(struct machine *machine, struct bytes text, struct buffer *
 {
     struct stream_quality quality = {.delay_us = 10, .buffer_bytes = MIB, .split_one_in = 2};
     struct stream_end *end = stream_open(&machine->testbed->agenda, quality, text.size);
-    end->address = (struct address){0x7f000001, 40000};
+    end->address = (struct address){IP_LOOPBACK, 40000};
     bool admitted = sim_net_admit_http(&machine->net, end->peer);
     ASSERT(admitted);
     for (int size = 0; text.size && size >= 0; text = bytes_after(text, (size_t)size))

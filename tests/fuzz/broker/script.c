@@ -93,7 +93,7 @@ static void dial(struct player *player)
     struct machine *machine = player->machine;
     struct stream_end *end =
         stream_open(&machine->testbed->agenda, machine->testbed->lan.quality, 1);
-    end->address = (struct address){0x0a000063, 50000};
+    end->address = (struct address){ip_of_ipv4(0x0a000063), 50000};
     player->end = end;
     if (!sim_net_admit(&machine->net, end->peer)) {
         stream_close(end->peer);

@@ -56,7 +56,8 @@ static bool dial(struct peer *peer)
     peer->next_node = NULL;
     peer->astray = in_group(peer) && !node_serving(node);
     peer->end = stream_open(&sim->agenda, sim->lan.quality, random_next(&sim->random));
-    peer->end->address = (struct address){0x7f000001, (uint16_t)between(&sim->random, 1024, 65535)};
+    peer->end->address =
+        (struct address){IP_LOOPBACK, (uint16_t)between(&sim->random, 1024, 65535)};
     peer->end->waker = &peer->thread.waker;
     SIM_CHECK(sim, sim_net_admit(&node->net, peer->end->peer),
               "the broker takes no connection, and has %zu open", node->net.open_sockets);

@@ -81,7 +81,7 @@ static struct client *connect_to(struct node *node)
     struct client *client = NEW(struct client);
     client->sim = sim;
     client->end = stream_open(&sim->agenda, quality, random_next(&sim->random));
-    client->end->address = (struct address){0x7f000001, 40000};
+    client->end->address = (struct address){IP_LOOPBACK, 40000};
     cr_assert(sim_net_admit(&node->net, client->end->peer));
 
     nghttp2_session_callbacks *callbacks;

@@ -38,7 +38,7 @@ static struct client connect_to(struct node *node)
     struct stream_quality quality = {.delay_us = 100, .buffer_bytes = MIB, .split_one_in = 2};
     struct client client = {sim,
                             .end = stream_open(&sim->agenda, quality, random_next(&sim->random))};
-    client.end->address = (struct address){0x7f000001, 40000};
+    client.end->address = (struct address){IP_LOOPBACK, 40000};
     cr_assert(sim_net_admit_http(&node->net, client.end->peer));
     return client;
 }

@@ -18,7 +18,7 @@ size_t lan_join(struct lan *lan, struct sim_net *machine)
 
 struct address lan_address(size_t number)
 {
-    return (struct address){0x0a000001 + (uint32_t)number, 9876};
+    return (struct address){ip_of_ipv4(0x0a000001 + (uint32_t)number), 9876};
 }
 
 void lan_cut(struct lan *lan, size_t from, size_t to, uint64_t duration_us, bool rejects)

@@ -126,7 +126,8 @@ static void form_group(struct machine *nodes, size_t count, const int64_t *error
 {
     struct replica_set replica_set = {.count = count};
     for (size_t i = 0; i < count; i++)
-        replica_set.nodes[i] = (struct node){.id = i + 1, .address = {1, (uint16_t)(i + 1)}};
+        replica_set.nodes[i] =
+            (struct node){.id = i + 1, .address = {IP_LOOPBACK, (uint16_t)(i + 1)}};
     for (size_t i = 0; i < count; i++) {
         machine_init(&nodes[i], i + 1);
         nodes[i].error_ms = errors_ms[i];

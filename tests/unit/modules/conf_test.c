@@ -80,13 +80,13 @@ Test(conf, what_it_leaves_out_is_as_in_rocketmq_but_for_the_address)
     ASSERT_OK(START("deleteWhen=04\n", QUIET), &error);
     cr_assert_str_eq(settings.data, "/home/mq/store/duemq");
     cr_assert_eq(settings.tls.mode, TLS_PERMISSIVE);
-    cr_assert_eq(settings.bind, 0x7f000001);
+    cr_assert_eq(ip_to_ipv4(settings.bind), 0x7f000001);
     cr_assert(settings.port == 9876 && settings.name_server_port == 0);
     cr_assert(strstr(said, "only on loopback"));
 
     ASSERT_OK(START("listenPort=10911\nbrokerIP1=192.0.2.1\n", QUIET), &error);
-    cr_assert(settings.bind == 0 && settings.name_server_port == 9876);
-    cr_assert(address_equal(settings.advertise, (struct address){0xc0000201, 10911}));
+    cr_assert(ip_equal(settings.bind, (struct ip){0}) && settings.name_server_port == 9876);
+    cr_assert(address_equal(settings.advertise, (struct address){ip_of_ipv4(0xc0000201), 10911}));
 }
 
 Test(conf, flags_and_later_lines_win)
@@ -95,7 +95,7 @@ Test(conf, flags_and_later_lines_win)
                     "--bind=127.0.0.2", "--name-server-port=0", "--data=d"),
               &error);
     cr_assert(settings.port == 2 && settings.name_server_port == 0);
-    cr_assert_eq(settings.bind, 0x7f000002);
+    cr_assert_eq(ip_to_ipv4(settings.bind), 0x7f000002);
     cr_assert_str_eq(settings.data, "d");
 }
 

@@ -109,7 +109,7 @@ Test(message, a_record_never_claims_an_ipv6_address)
 
 Test(message, an_id_is_address_and_position_in_hex)
 {
-    struct address address = {0x7f000001, 10911};
+    struct address address = {IP_LOOPBACK, 10911};
     message_id_append(&out, address, 0xabc);
     ASSERT_BYTES(buffer_bytes(&out), BYTES("7F00000100002A9F0000000000000ABC"));
     cr_assert_str_eq(address_show(address).text, "127.0.0.1:10911");

@@ -27,7 +27,7 @@ static void set_up(void)
     net = &reactor->net;
     scratch_enter();
     ASSERT_OK(folder_open(&folder, "data", reactor, &error), &error);
-    ASSERT_OK(socket_listen((struct address){INADDR_LOOPBACK, 0}, &listener, &error), &error);
+    ASSERT_OK(socket_listen((struct address){IP_LOOPBACK, 0}, &listener, &error), &error);
     net->addresses(net, listener, &address, &(struct address){0});
 }
 
@@ -107,8 +107,9 @@ static struct pair connect_pair(void)
     struct probe accept;
     net->accept(net, listener, armed(&accept));
     int far = socket(AF_INET, SOCK_STREAM, 0);
-    struct sockaddr_in name = {
-        .sin_family = AF_INET, .sin_port = htons(address.port), .sin_addr = {htonl(address.ip)}};
+    struct sockaddr_in name = {.sin_family = AF_INET,
+                               .sin_port = htons(address.port),
+                               .sin_addr = {htonl(ip_to_ipv4(address.ip))}};
     cr_assert_eq(connect(far, (struct sockaddr *)&name, sizeof(name)), 0);
     cr_assert_geq(await(&accept), 0);
     return (struct pair){accept.result, far};
@@ -120,8 +121,8 @@ TEST_BOTH(an_accepted_socket_has_addresses_and_no_nagle)
     struct address local, peer, far_local;
     net->addresses(net, pair.near, &local, &peer);
     net->addresses(net, pair.far, &far_local, &(struct address){0});
-    cr_assert(local.ip == INADDR_LOOPBACK && local.port == address.port);
-    cr_assert(peer.ip == INADDR_LOOPBACK && peer.port == far_local.port);
+    cr_assert(ip_equal(local.ip, IP_LOOPBACK) && local.port == address.port);
+    cr_assert(ip_equal(peer.ip, IP_LOOPBACK) && peer.port == far_local.port);
 
     int on = 0;
     getsockopt(pair.near, IPPROTO_TCP, TCP_NODELAY, &on, &(socklen_t){sizeof(on)});

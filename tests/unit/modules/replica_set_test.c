@@ -4,7 +4,7 @@
 #include "broker/cluster/repl_msg.h"
 
 static const struct node master = {
-    .id = 1, .address = {0x0A000001, 10911}, .http_port = 8080, .in_sync = true};
+    .id = 1, .address = {{.bytes = {10, 0, 0, 1}}, 10911}, .http_port = 8080, .in_sync = true};
 
 static struct master_addresses after_storing(struct node node)
 {
@@ -23,7 +23,7 @@ Test(replica_set, names_the_http_port_on_the_host_that_routes_name)
     cr_assert_str_eq(address_show(after_storing(master).http).text, "10.0.0.1:8080");
 
     struct node advertised = master;
-    advertised.advertise.ip = 0x0A000009;
+    advertised.advertise.ip = ip_of_ipv4(0x0A000009);
     cr_assert_str_eq(address_show(after_storing(advertised).http).text, "10.0.0.9:8080");
 }
 

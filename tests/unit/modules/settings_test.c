@@ -33,9 +33,9 @@ Test(settings, a_data_folder_is_all_that_is_needed)
 
     ASSERT_OK(PARSE("--data", "here"), &error);
     cr_assert_str_eq(settings.data, "here");
-    cr_assert_eq(settings.bind, 0x7f000001);
+    cr_assert_eq(ip_to_ipv4(settings.bind), 0x7f000001);
     cr_assert_eq(settings.port, 9876);
-    cr_assert_eq(settings.advertise.ip, 0);
+    cr_assert_not(ip_is_set(settings.advertise.ip));
     cr_assert_str_eq(settings.broker_name, "broker-a");
     cr_assert_eq(settings.log_level, LOG_INFO);
     cr_assert_eq(settings.retention_ms, 72 * HOUR_MS);
@@ -50,8 +50,8 @@ Test(settings, each_flag_sets_its_own_field)
                     "--checkpoint-interval=12s", "--retention=13s", "--retention-size=14",
                     "--disk-reserve=15"),
               &error);
-    cr_assert(settings.bind == 0 && settings.port == 2);
-    cr_assert(settings.advertise.ip == 0x7f000003 && settings.advertise.port == 4);
+    cr_assert(ip_equal(settings.bind, (struct ip){0}) && settings.port == 2);
+    cr_assert(ip_to_ipv4(settings.advertise.ip) == 0x7f000003 && settings.advertise.port == 4);
     cr_assert(strcmp(settings.cluster, "c") == 0 && strcmp(settings.broker_name, "b") == 0);
     cr_assert(settings.io == IO_URING && settings.log_level == LOG_WARNING);
     cr_assert(settings.memory_bytes == 5 * MIB && settings.connections_max == 6);
@@ -78,7 +78,7 @@ Test(settings, values_are_taken_up_to_their_limits)
         {"window", "10ms", "10"},
         {"bucket", "30d", "30d1ms"},
         {"log-file-size", "4096", "4095"},
-        {"bind", "localhost", "::1"},
+        {"bind", "::1", "[::1]:9876"},
         {"advertise", "localhost:1", "127.0.0.1:0"},
         {"advertise", "127.0.0.1", "9876"},
         {"advertise", "127.0.0.1:65535", "0.0.0.0"},

@@ -39,7 +39,7 @@ static void drop(struct access access)
 
 static bool may(struct access access, enum right right, const char *topic)
 {
-    struct principal principal = {.ip = 0x0a000001};
+    struct principal principal = {.ip = ip_of_ipv4(0x0a000001)};
     ASSERT_OK(log_in(&access, BYTES("ann"), BYTES("hush-hush"), &principal, &error), &error);
     return access_check_topic(&access, &principal, right, bytes_of_text(topic), &error) ==
            STATUS_OK;
@@ -80,7 +80,7 @@ Test(users, a_password_must_match_whole)
     const char *guesses[] = {"", "hush", "hush-hush ", "HUSH-HUSH"};
     for (size_t i = 0; i < COUNT_OF(guesses); i++)
         cr_assert_eq(log_in(&access, BYTES("ann"), bytes_of_text(guesses[i]),
-                            &(struct principal){.ip = 0x7f000001}, &error),
+                            &(struct principal){.ip = IP_LOOPBACK}, &error),
                      STATUS_DENIED);
     drop(access);
 }
@@ -133,7 +133,7 @@ Test(users, aliases_cannot_multiply_grants_without_limit)
 }
 
 /* 1 if the address matches, 0 if not, and -1 if the patterns are malformed. */
-static int match(const char *text, uint32_t ip)
+static int match(const char *text, struct ip ip)
 {
     ip_patterns patterns = {0};
     int outcome =
@@ -144,12 +144,29 @@ static int match(const char *text, uint32_t ip)
 
 Test(users, address_patterns_are_rocketmqs)
 {
-    const uint32_t ip = 0x0a0105c8; /* 10.1.5.200 */
+    const struct ip ip = {.bytes = {10, 1, 5, 200}};
     const char *matching[] = {"*",          "*.*.*.*",        "10.*",          "10.1.5.200",
                               "10.1.1-5.*", "10.1.5.{1,200}", "10.0.0.1, 10.*"};
     const char *others[] = {"", "10.1.5.20", "10.1.6-9.*", "10.1.5.{2,0}", "11.*", "fe80::1"};
     const char *malformed[] = {"10.1.5",    "10.1.5.200.1", "10.1.5.256", "10.1.9-5.*", "10..5.1",
                                "10.1.5.-1", "10.1.5.{1",    "10.1.5.{}",  "host"};
+    for (size_t i = 0; i < COUNT_OF(matching); i++)
+        cr_assert_eq(match(matching[i], ip), 1, "%s", matching[i]);
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        cr_assert_eq(match(others[i], ip), 0, "%s", others[i]);
+    for (size_t i = 0; i < COUNT_OF(malformed); i++)
+        cr_assert_eq(match(malformed[i], ip), -1, "%s", malformed[i]);
+}
+
+Test(users, address_patterns_may_be_ipv6)
+{
+    struct ip ip;
+    cr_assert(ip_read(BYTES("fd00:1::2a"), &ip));
+    const char *matching[] = {"*",         "fd00:1::2a",      "FD00:0001:0:0:0:0:0:002A", "fd00:*",
+                              "fd00:1::*", "fd00:1::{1, 2a}", "fd00:0-9::20-2f"};
+    const char *others[] = {"*.*.*.*", "253.*", "::1", "::", "fd00:1::", "fd00:2:*", "fd00:1::{2}"};
+    const char *malformed[] = {"fd00:1",    "fd00::g", "fd00::10000", "1:2:3:4:5:6:7:8:9",
+                               "fd00::9-1", "1::2::3", "fd00::/8"};
     for (size_t i = 0; i < COUNT_OF(matching); i++)
         cr_assert_eq(match(matching[i], ip), 1, "%s", matching[i]);
     for (size_t i = 0; i < COUNT_OF(others); i++)
@@ -164,8 +181,8 @@ static bool ann_loses(const char *earlier, const char *later)
     struct access after = access_of(later);
     struct revoked revoked;
     revoked_init(&revoked, &before, &after);
-    bool loses =
-        revoked_include(&revoked, &(struct principal){.ip = 1, .proven = true, .user = "ann"});
+    bool loses = revoked_include(
+        &revoked, &(struct principal){.ip = ip_of_ipv4(1), .proven = true, .user = "ann"});
     cr_assert_eq(revoked_exist(&revoked), loses);
     revoked_deinit(&revoked);
     drop(before);
