@@ -16,7 +16,7 @@ enum log_level {
 struct logger {
     FILE *stream; /* NULL logs nothing */
     struct clock *clock;
-    enum log_level level; /* the lowest that is written */
+    _Atomic enum log_level level; /* the lowest that is written */
 };
 
 /* Writes "2027-01-01T09:00:00.000Z info  text". Control characters in the text are escaped, so

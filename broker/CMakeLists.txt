@@ -8,7 +8,8 @@ target_compile_options(llhttp PRIVATE -w)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB etcd_sources CONFIGURE_DEPENDS cluster/election/etcd/*.c)
 file(GLOB poster_sources CONFIGURE_DEPENDS callbacks/curl/*.c)
-list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c ${etcd_sources} ${poster_sources})
+file(GLOB host_sources main.c master_lookup.c)
+list(REMOVE_ITEM sources ${host_sources} ${etcd_sources} ${poster_sources})
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(NGHTTP2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
@@ -25,12 +26,14 @@ set_source_files_properties(http/api/reports.c PROPERTIES
   OBJECT_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/http/openapi.yaml COMPILE_OPTIONS -fno-lto)
 
 # What uses libcurl is in libraries apart, so that the simulator does not link it.
-pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.87)
 add_library(broker_etcd STATIC ${etcd_sources})
 target_link_libraries(broker_etcd PUBLIC base_linux PkgConfig::JANSSON PRIVATE PkgConfig::CURL)
 add_library(broker_curl_poster STATIC ${poster_sources})
 target_link_libraries(broker_curl_poster PUBLIC broker base_linux PRIVATE PkgConfig::CURL)
 
-add_executable(duemq main.c)
-target_link_libraries(duemq PRIVATE broker broker_etcd broker_curl_poster base_linux store_rocks)
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET libsystemd)
+add_executable(duemq ${host_sources})
+target_link_libraries(duemq PRIVATE broker broker_etcd broker_curl_poster base_linux store_rocks
+  PkgConfig::SYSTEMD)
 install(TARGETS duemq)

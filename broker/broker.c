@@ -228,6 +228,20 @@ void broker_set_users(struct broker *broker, const struct users *users)
     ops_review_sessions(&broker->ops, &before);
 }
 
+void broker_settings_changed(struct broker *broker)
+{
+    struct core *core = &broker->core;
+    store_set_retention(&core->store, core->settings->retention_ms,
+                        core->settings->retention_bytes);
+    core->backpressure.reserve_bytes = core->settings->disk_reserve_bytes;
+    broker->remoting.server.options.idle_timeout_ms = core->settings->idle_timeout_ms;
+}
+
+bool broker_replication_fails(const struct broker *broker)
+{
+    return health_issue_reason(&broker->core.health, HEALTH_REPLICATION);
+}
+
 void broker_stop(struct broker *broker)
 {
     callbacks_stop(broker->callbacks);

@@ -65,6 +65,12 @@ uint64_t broker_step(struct broker *broker, enum broker_thread thread);
  * connections of those who have lost a right. */
 void broker_set_users(struct broker *broker, const struct users *users);
 
+/* The host has changed live settings. Most are read anew for each use; this passes on the rest. */
+void broker_settings_changed(struct broker *broker);
+
+/* Whether replication is failing, as when a slave cannot reach its master. */
+bool broker_replication_fails(const struct broker *broker);
+
 /* Begins a clean stop: hand over if it is an elected master, answer what was taken in, close
  * connections, write a checkpoint. */
 void broker_stop(struct broker *broker);

@@ -9,18 +9,24 @@
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "base/linux/boot_id.h"
+#include "base/linux/clock_sync.h"
 #include "base/linux/folder.h"
+#include "base/linux/memory_limit.h"
 #include "base/linux/reactor.h"
 #include "base/linux/socket.h"
 #include "base/linux/worker.h"
+#include "base/units.h"
 #include "broker/auth/security_files.h"
 #include "broker/broker.h"
 #include "broker/callbacks/curl/config_file.h"
 #include "broker/callbacks/curl/curl_poster.h"
 #include "broker/cluster/election/etcd/etcd.h"
+#include "broker/config/reload.h"
+#include "broker/master_lookup.h"
 #include "store/keys/rocks/rocks_index.h"
 
 enum {
@@ -46,6 +52,8 @@ struct process {
     struct logger logger;
     struct reactor *reactor;
     struct folder folder;
+    struct settings_reload settings_reload;
+    struct master_lookup master_lookup;
     struct security_files security_files;
     int listener;
     int further_listeners[SERVER_LISTENERS_MAX - 1];
@@ -94,8 +102,10 @@ static void *await_signals(void *context)
     siginfo_t info;
     /* SIGCONT interrupts the wait. */
     for (int number; (number = sigwaitinfo(&signals, &info)) < 0 || number == SIGHUP;) {
-        if (number == SIGHUP)
+        if (number == SIGHUP) {
+            settings_reload_read(&process->settings_reload);
             security_files_reload(&process->security_files);
+        }
         waker->wake(waker);
     }
     if (info.si_pid != getpid())
@@ -145,6 +155,23 @@ static enum status fit_connections(struct process *process, struct error *error)
     return STATUS_OK;
 }
 
+/* The other half of a container's memory is for the program itself, and for the page cache. */
+static void fit_memory(struct process *process)
+{
+    struct settings *settings = &process->settings;
+    uint64_t limit = memory_limit_read("");
+    if (settings->memory_is_default && settings->memory_bytes > limit / 2) {
+        settings->memory_bytes = max_u64(limit / 2 / MIB, 1) * MIB;
+        log_event(&process->logger, LOG_INFO, "memory is %s, half of the cgroup's limit",
+                  units_show_size(settings->memory_bytes).text);
+    } else if (settings->memory_bytes > limit / 4 * 3) {
+        log_event(
+            &process->logger, LOG_WARNING,
+            "memory is too large for the cgroup's limit of %s; the kernel may kill the broker",
+            units_show_size(limit).text);
+    }
+}
+
 static uint64_t random_seed(struct clock *clock)
 {
     uint64_t seed;
@@ -170,21 +197,33 @@ static uint64_t step_side_thread(void *context)
     return broker_step(thread->broker, thread->role);
 }
 
+static void take_reloaded(struct process *process)
+{
+    if (settings_reload_apply(&process->settings_reload, &process->settings)) {
+        process->logger.level = process->settings.log_level;
+        broker_settings_changed(process->broker);
+    }
+    struct users *old_users = security_files_take_over(&process->security_files);
+    if (old_users) {
+        broker_set_users(process->broker, process->security_files.users);
+        users_destroy(old_users);
+    }
+    master_lookup_step(&process->master_lookup, broker_replication_fails(process->broker));
+}
+
 static void run_loop(struct process *process)
 {
     uint64_t wait_us = broker_step(process->broker, BROKER_LOOP);
-    if (!broker_stopped(process->broker))
+    if (!broker_stopped(process->broker)) {
+        (void)sd_notify(false, "READY=1");
         log_event(&process->logger, LOG_INFO, "duemq %s is ready on %s with %s, data in %s",
                   DUEMQ_VERSION, address_show(listen_address(&process->settings)).text,
                   process->reactor->name, process->settings.data);
+    }
 
     for (bool stopping = false; !broker_stopped(process->broker);) {
         process->reactor->turn(process->reactor, min_u64(wait_us, SLEEP_US_MAX));
-        struct users *old_users = security_files_take_over(&process->security_files);
-        if (old_users) {
-            broker_set_users(process->broker, process->security_files.users);
-            users_destroy(old_users);
-        }
+        take_reloaded(process);
         int number = atomic_load(&process->stop_signal);
         if (number && !stopping && !broker_stopped(process->broker)) {
             log_event(&process->logger, LOG_INFO, "stopping on SIG%s", sigabbrev_np(number));
@@ -407,10 +446,25 @@ static enum status with_wakers(struct process *process, struct error *error)
     return status;
 }
 
+static enum status with_master_lookup(struct process *process, struct error *error)
+{
+    TRY(master_lookup_start(&process->master_lookup, &process->settings, &process->logger, error));
+    enum status status = with_wakers(process, error);
+    while (status == STATUS_OK && process->must_reopen) {
+        log_event(&process->logger, LOG_INFO, "reopening the data folder, to follow the master");
+        status = with_wakers(process, error);
+    }
+    master_lookup_stop(&process->master_lookup);
+    return status;
+}
+
 static enum status configure(struct process *process, int argc, char **argv, struct error *error)
 {
     TRY(settings_parse(&process->settings, argc, argv, &process->logger, error));
     process->logger.level = process->settings.log_level;
+    process->settings_reload = (struct settings_reload){
+        .argc = argc, .argv = argv, .logger = &process->logger, .parsed = process->settings};
+    fit_memory(process);
     TRY(callback_configs_read(process->settings.callbacks_file, &process->callbacks, error));
     return security_files_open(&process->security_files, &process->settings, &process->logger,
                                error);
@@ -429,6 +483,7 @@ int main(int argc, char **argv)
     /* Left to itself, glibc comes to serve the largest messages from its heaps, and keeps them. */
     mallopt(M_MMAP_THRESHOLD, 2 * MIB);
     mallopt(M_TRIM_THRESHOLD, 4 * MIB);
+    clock_sync_await(process.settings.clock_wait_ms, &process.logger);
     arrange_signals();
     trusted_clock_init(&process.trusted_clock, &process.clock,
                        boot_id_read(random_seed(&process.clock)));
@@ -438,11 +493,8 @@ int main(int argc, char **argv)
 
     enum status status = fit_connections(&process, &error);
     if (status == STATUS_OK)
-        status = with_wakers(&process, &error);
-    while (status == STATUS_OK && process.must_reopen) {
-        log_event(&process.logger, LOG_INFO, "reopening the data folder, to follow the master");
-        status = with_wakers(&process, &error);
-    }
+        status = with_master_lookup(&process, &error);
+    settings_reload_deinit(&process.settings_reload);
     curl_poster_destroy(process.poster);
     free(process.callbacks.items);
     security_files_close(&process.security_files);

@@ -27,9 +27,9 @@ struct store_options {
     uint64_t log_file_bytes;
     uint64_t checkpoint_bytes;
     uint64_t checkpoint_interval_ms;
-    uint64_t retention_ms;
-    uint64_t retention_bytes;   /* 0: no limit */
-    uint64_t scrub_interval_ms; /* 0: never */
+    _Atomic uint64_t retention_ms;    /* store_set_retention changes this and the next */
+    _Atomic uint64_t retention_bytes; /* 0: no limit */
+    uint64_t scrub_interval_ms;       /* 0: never */
     uint64_t cache_bytes;
     uint64_t spare_bytes; /* disk space that compaction and retention leave free */
 };

@@ -20,6 +20,14 @@ static const struct user *user_of(const struct access *access, const struct prin
                : NULL;
 }
 
+/* A wrong password takes two comparisons, however many the user has. */
+static bool knows_password(const struct credentials *credentials, const struct user *user)
+{
+    const char *second = user->passwords[1] ? user->passwords[1] : user->passwords[0];
+    return credentials->match(credentials, bytes_of_text(user->passwords[0])) ||
+           credentials->match(credentials, bytes_of_text(second));
+}
+
 enum status access_identify(const struct access *access, const struct credentials *credentials,
                             struct principal *principal, struct error *error)
 {
@@ -27,13 +35,13 @@ enum status access_identify(const struct access *access, const struct credential
     const struct user *user = access->users ? users_find(access->users, credentials->user) : NULL;
     if (user) {
         memcpy(principal->user, user->name, sizeof(principal->user));
-        principal->proven = credentials->match(credentials, bytes_of_text(user->password));
+        principal->proven = knows_password(credentials, user);
     } else if (secret->size && bytes_equal(credentials->user, BYTES(SECRET_USER))) {
         principal->knows_secret |=
             credentials->match(credentials, bytes_of(secret->data, secret->size));
     } else if (access->users) {
         /* Neither the answer nor its speed tells which names exist. */
-        credentials->match(credentials, BYTES("nobody's"));
+        knows_password(credentials, &(struct user){.passwords = {"nobody's"}});
     }
     if (user_of(access, principal))
         return STATUS_OK;

@@ -23,10 +23,18 @@ static bool grants_shrink(const struct grants *before, const struct grants *afte
     return before->otherwise & ~after->otherwise;
 }
 
+static bool keeps_password(const struct user *user, const char *password)
+{
+    for (size_t i = 0; password && i < USER_PASSWORDS_MAX; i++)
+        if (user->passwords[i] && strcmp(user->passwords[i], password) == 0)
+            return true;
+    return !password;
+}
+
 static bool loses(const struct user *before, const struct user *after)
 {
-    return !after || strcmp(before->password, after->password) != 0 ||
-           (before->admin && !after->admin) ||
+    return !after || !keeps_password(after, before->passwords[0]) ||
+           !keeps_password(after, before->passwords[1]) || (before->admin && !after->admin) ||
            !ip_patterns_keep(&after->white_list, &before->white_list) ||
            grants_shrink(&before->topics, &after->topics) ||
            grants_shrink(&before->groups, &after->groups);

@@ -18,7 +18,8 @@ void users_destroy(struct users *users)
         grants_deinit(&user->topics);
         grants_deinit(&user->groups);
         free(user->white_list.items);
-        free(user->password);
+        for (size_t i = 0; i < USER_PASSWORDS_MAX; i++)
+            free(user->passwords[i]);
         free(user);
     }
     free(users->open.items);

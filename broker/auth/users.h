@@ -7,6 +7,10 @@
 #include "broker/auth/ip_pattern.h"
 #include "proto/security/signature.h"
 
+enum {
+    USER_PASSWORDS_MAX = 2
+};
+
 enum right {
     RIGHT_SEND = 1, /* also to cancel, recall and move; of a group: to clear its dead letters */
     RIGHT_READ = 2, /* of a group: to consume as it */
@@ -27,7 +31,7 @@ struct grants {
 struct user {
     UT_hash_handle hh; /* by name */
     char name[USER_NAME_BYTES_MAX + 1];
-    char *password;
+    char *passwords[USER_PASSWORDS_MAX]; /* the second is NULL, except during a rotation */
     bool admin;
     struct grants topics;
     struct grants groups;

@@ -189,18 +189,26 @@ static enum status read_flag(struct reading *reading, const yaml_node_t *node, b
     return REFUSE(reading, node, "admin is neither true nor false");
 }
 
-static enum status check_text(struct reading *reading, const yaml_node_t *account,
-                              const yaml_node_t *const *values, enum account_key key, int bytes_max)
+static enum status check_text(struct reading *reading, const yaml_node_t *node,
+                              enum account_key key, int bytes_max)
 {
-    if (!values[key])
-        return REFUSE(reading, account, "this account has no %s", account_keys[key]);
-    struct bytes text = text_of(values[key]);
+    struct bytes text = text_of(node);
     bool fits = text.size && text.size <= (size_t)bytes_max;
     for (size_t i = 0; fits && i < text.size; i++)
         fits = !iscntrl(text.data[i]);
     if (!fits)
-        return REFUSE(reading, values[key], "%s must be one line of 1 to %d bytes",
-                      account_keys[key], bytes_max);
+        return REFUSE(reading, node, "%s must be one line of 1 to %d bytes", account_keys[key],
+                      bytes_max);
+    return STATUS_OK;
+}
+
+static enum status read_password(struct reading *reading, const yaml_node_t *node, void *into)
+{
+    struct user *user = into;
+    TRY(check_text(reading, node, PASSWORD, SECRET_BYTES_MAX));
+    if (user->passwords[1])
+        return REFUSE(reading, node, "secretKey lists over %d passwords", USER_PASSWORDS_MAX);
+    user->passwords[user->passwords[0] ? 1 : 0] = bytes_duplicate(text_of(node));
     return STATUS_OK;
 }
 
@@ -208,8 +216,9 @@ static enum status add_user(struct reading *reading, const yaml_node_t *account,
                             const yaml_node_t *const *values, struct user **added)
 {
     struct users *users = reading->users;
-    TRY(check_text(reading, account, values, NAME, USER_NAME_BYTES_MAX));
-    TRY(check_text(reading, account, values, PASSWORD, SECRET_BYTES_MAX));
+    if (!values[NAME])
+        return REFUSE(reading, account, "this account has no accessKey");
+    TRY(check_text(reading, values[NAME], NAME, USER_NAME_BYTES_MAX));
     struct bytes name = text_of(values[NAME]);
     if (bytes_equal(name, BYTES(SECRET_USER)))
         return REFUSE(reading, values[NAME], "the name " SECRET_USER " is kept for --secret-file");
@@ -220,7 +229,6 @@ static enum status add_user(struct reading *reading, const yaml_node_t *account,
 
     struct user *user = *added = NEW(struct user);
     memcpy(user->name, name.data, name.size);
-    user->password = bytes_duplicate(text_of(values[PASSWORD]));
     HASH_ADD(hh, users->table, name, name.size, user);
     return STATUS_OK;
 }
@@ -233,6 +241,9 @@ static enum status read_account(struct reading *reading, const yaml_node_t *node
     TRY(read_keys(reading, node, account_keys, values));
     TRY(add_user(reading, node, values, &user));
     ASSERT(user);
+    TRY(read_items(reading, values[PASSWORD], read_password, user));
+    if (!user->passwords[0])
+        return REFUSE(reading, node, "this account has no secretKey");
     if (values[ADMIN])
         TRY(read_flag(reading, values[ADMIN], &user->admin));
     TRY(read_items(reading, values[ADDRESSES], read_addresses, &user->white_list));

@@ -9,7 +9,10 @@
 #define DURATION_MS_MAX (3650 * DAY_MS)
 #define SIZE_BYTES_MAX  ((uint64_t)GIB * MIB)
 
-#define FIELD(name) offsetof(struct settings, name)
+#define FIELD(name)                                                                                \
+    .field_size = sizeof(((struct settings *)NULL)->name),                                         \
+    .field_offset = offsetof(struct settings, name)
+#define LIVE(name) .live = true, FIELD(name)
 
 const struct setting settings_table[] = {
     {"data", "DIR", NULL, "The folder for all data, created if missing (required)", parse_path,
@@ -47,33 +50,37 @@ const struct setting settings_table[] = {
      "The I/O backend; auto takes io_uring where it is allowed", parse_io, FIELD(io), 0, 0},
 
     {"log-level", "debug|info|warn|error", "info", "The lowest level that is logged", parse_level,
-     FIELD(log_level), 0, 0},
+     LIVE(log_level), 0, 0},
+
+    {"clock-wait", "TIME", "0", "Until the machine has been up this long, a start waits for NTP",
+     parse_duration, FIELD(clock_wait_ms), 0, HOUR_MS},
 
     {"delay-levels", "TIME...", "1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h",
      "The delay of each level, for the property DELAY and for retries", parse_delay_levels,
-     FIELD(delay_levels), 0, DURATION_MS_MAX},
+     LIVE(delay_levels), 0, DURATION_MS_MAX},
 
     {"auto-create-topics", "yes|no", "yes", "Whether a topic appears on first use", parse_choice,
-     FIELD(auto_create_topics), 0, 0},
+     LIVE(auto_create_topics), 0, 0},
 
     {"auto-create-groups", "yes|no", "yes", "Whether a consumer group appears on first use",
-     parse_choice, FIELD(auto_create_groups), 0, 0},
+     parse_choice, LIVE(auto_create_groups), 0, 0},
 
     {"auto-queues-max", "N", "8", "The most queues of a topic that appears on first use",
-     parse_count, FIELD(auto_queues_max), 1, TOPIC_QUEUES_MAX},
+     parse_count, LIVE(auto_queues_max), 1, TOPIC_QUEUES_MAX},
 
     {"body-size-max", "SIZE", "4MB", "The largest body, or batch, that is taken", parse_size,
-     FIELD(body_bytes_max), 1, BODY_BYTES_MAX},
+     LIVE(body_bytes_max), 1, BODY_BYTES_MAX},
 
     {"pull-messages-max", "N", "1024", "The most messages in the answer to a pull", parse_count,
-     FIELD(pull_messages_max), 1, SETTINGS_PULL_MESSAGES_MAX},
+     LIVE(pull_messages_max), 1, SETTINGS_PULL_MESSAGES_MAX},
 
     {"pull-size-max", "SIZE", "256KB",
      "The most bytes in the answer to a pull, which always has room for one message", parse_size,
-     FIELD(pull_bytes_max), 1, BODY_BYTES_MAX},
+     LIVE(pull_bytes_max), 1, BODY_BYTES_MAX},
 
-    {"memory", "SIZE", "512MB", "The budget for timers and buffers in memory", parse_size,
-     FIELD(memory_bytes), MIB, SIZE_BYTES_MAX},
+    {"memory", "SIZE", "512MB",
+     "The budget for timers and buffers; at most half of a container's limit, unless set",
+     parse_size, FIELD(memory_bytes), MIB, SIZE_BYTES_MAX},
 
     {"connections-max", "N", "16384", "The most clients connected at once", parse_count,
      FIELD(connections_max), 1, 1000000},
@@ -82,7 +89,7 @@ const struct setting settings_table[] = {
      FIELD(http_connections), 4, 1000000},
 
     {"idle-timeout", "TIME", "120s", "How long a connection may stay silent", parse_duration,
-     FIELD(idle_timeout_ms), 100, DURATION_MS_MAX},
+     LIVE(idle_timeout_ms), 100, DURATION_MS_MAX},
 
     {"window", "TIME", "30m", "How far ahead timers are loaded into memory", parse_duration,
      FIELD(window_ms), 10, DURATION_MS_MAX},
@@ -101,27 +108,27 @@ const struct setting settings_table[] = {
      parse_duration, FIELD(checkpoint_interval_ms), 10, DURATION_MS_MAX},
 
     {"retention", "TIME", "72h", "How long a message is kept, counted from its delivery",
-     parse_duration, FIELD(retention_ms), 10, DURATION_MS_MAX},
+     parse_duration, LIVE(retention_ms), 10, DURATION_MS_MAX},
 
     {"retention-size", "SIZE", "0", "The most log and owed messages that are kept; 0 for no limit",
-     parse_size, FIELD(retention_bytes), 0, SIZE_BYTES_MAX},
+     parse_size, LIVE(retention_bytes), 0, SIZE_BYTES_MAX},
 
     {"disk-reserve", "SIZE", "1GB",
      "With less free space sends are refused, and under half of it firing pauses", parse_size,
-     FIELD(disk_reserve_bytes), 0, SIZE_BYTES_MAX},
+     LIVE(disk_reserve_bytes), 0, SIZE_BYTES_MAX},
 
     {"scrub-interval", "TIME", "24h",
      "How often all pending timers are read back from the disk; 0 for never", parse_duration,
      FIELD(scrub_interval_ms), 0, DURATION_MS_MAX},
 
     {"transaction-timeout", "TIME", "6s", "How old an open transaction is at its first check",
-     parse_duration, FIELD(transaction_timeout_ms), 10, DURATION_MS_MAX},
+     parse_duration, LIVE(transaction_timeout_ms), 10, DURATION_MS_MAX},
 
     {"transaction-check-interval", "TIME", "30s", "The time between two checks of a transaction",
-     parse_duration, FIELD(transaction_check_interval_ms), 10, DURATION_MS_MAX},
+     parse_duration, LIVE(transaction_check_interval_ms), 10, DURATION_MS_MAX},
 
     {"transaction-checks", "N", "15", "How often a transaction is checked before it is set aside",
-     parse_count, FIELD(transaction_checks), 1, 1000000},
+     parse_count, LIVE(transaction_checks), 1, 1000000},
 
     {"users-file", "FILE", NULL, "Users and their rights, as in RocketMQ's plain_acl.yml",
      parse_path, FIELD(users_file), 1, SETTINGS_TEXT_BYTES_MAX},
@@ -131,7 +138,7 @@ const struct setting settings_table[] = {
 
     {"http-hosts", "NAME[,NAME]", NULL,
      "The names by which plain HTTP may call this node, beside localhost", parse_path,
-     FIELD(http_hosts), 1, SETTINGS_TEXT_BYTES_MAX},
+     LIVE(http_hosts), 1, SETTINGS_TEXT_BYTES_MAX},
 
     {"tls", "disabled|permissive|enforcing", NULL,
      "Whether TLS is refused, taken or required; with a certificate, it is taken", parse_word,
@@ -157,7 +164,7 @@ const struct setting settings_table[] = {
      "A name that other nodes' certificates may have instead of their address", parse_name,
      FIELD(tls.node_name), 1, SETTINGS_HOST_BYTES_MAX},
 
-    {"slave-of", "HOST:PORT", NULL, "The master to follow, in a group without etcd", parse_address,
+    {"slave-of", "HOST:PORT", NULL, "The master to follow, in a group without etcd", parse_master,
      FIELD(slave_of), 0, 0},
 
     {"etcd", "URL[,URL]", NULL, "The etcd through which nodes of one broker name elect a master",
@@ -195,7 +202,7 @@ const struct setting settings_table[] = {
 
     {"snapshot-rate", "SIZE", "200MB",
      "The most that new slaves and backups together copy in a second; 0 for no limit", parse_size,
-     FIELD(snapshot_rate_bytes), 0, SIZE_BYTES_MAX},
+     LIVE(snapshot_rate_bytes), 0, SIZE_BYTES_MAX},
 
     {0},
 };

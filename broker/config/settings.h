@@ -37,7 +37,8 @@ enum {
     SETTINGS_PULL_MESSAGES_MAX = 16384,
 };
 
-/* Only during settings_parse, for the ports and `bind`: nothing has given them a value yet. */
+/* Only during settings_parse, for the ports, `memory` and `bind`: nothing has given them a value
+ * yet. */
 #define SETTINGS_UNSET      UINT64_MAX
 #define SETTINGS_BIND_UNSET ip_of_ipv4(UINT32_MAX)
 
@@ -82,6 +83,7 @@ struct settings {
     char broker_name[SETTINGS_NAME_BYTES_MAX + 1];
     enum io_backend io;
     enum log_level log_level;
+    uint64_t clock_wait_ms;
 
     struct delay_levels delay_levels;
     enum choice auto_create_topics;
@@ -92,6 +94,7 @@ struct settings {
     uint64_t pull_bytes_max;
 
     uint64_t memory_bytes;
+    bool memory_is_default;
     uint64_t connections_max;
     uint64_t http_connections;
     uint64_t idle_timeout_ms;
@@ -116,7 +119,8 @@ struct settings {
     char http_hosts[SETTINGS_TEXT_BYTES_MAX + 1]; /* names, joined by commas */
 
     struct etcd_settings etcd;
-    struct address slave_of;     /* zeros if none */
+    struct address slave_of;                       /* zeros if none */
+    char master_name[SETTINGS_HOST_BYTES_MAX + 1]; /* its host, unless that is an IP address */
     struct address node_address; /* an ip or port of 0: the one that it listens on */
     struct secret secret;
     uint64_t min_in_sync;
@@ -130,7 +134,7 @@ void settings_init(struct settings *settings);
 enum status settings_set(struct settings *settings, const char *name, const char *value,
                          struct error *error);
 
-/* Reads the file that -c names, then the other flags over it. Exits on --help and --version.
- * What it has to say of a RocketMQ broker.conf goes to `logger`. */
+/* Reads the file that -c names, then DUEMQ_* variables over it, then the other flags. Exits on
+ * --help and --version. Notices, such as those about a RocketMQ broker.conf, go to `logger`. */
 enum status settings_parse(struct settings *settings, int argc, char **argv,
                            const struct logger *logger, struct error *error);

@@ -1,9 +1,10 @@
 /* settings_flags.c: reads settings from the command line. It is walked twice, first for the file
- * and then for the flags, so that flags win wherever -c stands. */
+ * and then for the flags, so that flags win wherever -c stands. Variables are read in between. */
 #include "broker/config/settings_table.h"
 
 #include <argp.h>
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "base/memory.h"
@@ -24,7 +25,9 @@ static const struct argp_option own_options[] = {
 
 static const char about[] =
     "A delay broker for RocketMQ clients: name server and broker in one process.\v"
-    "A TIME is like 250ms, 90s, 1h30m or 7d. A SIZE is like 4096, 64KB or 1.5GB.\n\n"
+    "A TIME is like 250ms, 90s, 1h30m or 7d. A SIZE is like 4096, 64KB or 1.5GB. "
+    "A variable such as DUEMQ_LOG_LEVEL sets the flag of that name. "
+    "SIGHUP changes those that are marked [live].\n\n"
     "Example: duemq --data ./data --port 9876";
 
 struct walk {
@@ -41,7 +44,7 @@ static struct argp_option *options_create(void)
     struct buffer options = {0};
     for (const struct setting *setting = settings_table; setting->name; setting++) {
         struct buffer help = {0};
-        buffer_printf(&help, "%s", setting->help);
+        buffer_printf(&help, "%s%s", setting->help, setting->live ? " [live]" : "");
         if (setting->initial)
             buffer_printf(&help, " (default %s)", setting->initial);
         int row = (int)(setting - settings_table);
@@ -137,11 +140,18 @@ enum status settings_parse(struct settings *settings, int argc, char **argv,
     settings_init(settings);
     settings->http_port = settings->name_server_port = settings->vip_port = SETTINGS_UNSET;
     settings->bind = SETTINGS_BIND_UNSET;
-    if (argp_parse(&parser, argc, argv, mode, NULL, &walk) == 0) {
-        walk.takes_flags = true;
+    uint64_t default_memory_bytes = settings->memory_bytes;
+    settings->memory_bytes = SETTINGS_UNSET;
+    if (argp_parse(&parser, argc, argv, mode, NULL, &walk) == 0)
+        walk.status = settings_read_environment(settings, environ, logger, error);
+    walk.takes_flags = true;
+    if (walk.status == STATUS_OK)
         argp_parse(&parser, argc, argv, mode, NULL, &walk);
-    }
     options_destroy(options);
+    settings->memory_is_default = settings->memory_bytes == SETTINGS_UNSET;
+    if (settings->memory_is_default)
+        settings->memory_bytes = default_memory_bytes;
+
     struct logger notices = *logger;
     notices.level = settings->log_level;
     if (walk.status == STATUS_OK)

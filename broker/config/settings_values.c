@@ -72,6 +72,7 @@ static enum status store_text(const struct setting *setting, const char *text, c
         return error_hint(error, "give from %" PRIu64 " to %" PRIu64 " characters", setting->min,
                           setting->max);
     }
+    memset(field, 0, setting->max + 1); /* a reload compares whole fields */
     memcpy(field, text, size + 1);
     return STATUS_OK;
 }
@@ -205,7 +206,20 @@ enum status parse_address(const struct setting *setting, const char *text, void 
     if (read_address(setting, text, &address, error) != STATUS_OK)
         return error_hint(error, "give an IP address or a name, like 10.0.0.5, [fd00::5]:9876 or "
                                  "mq.example.com:9876");
-    *(struct address *)field = address;
+    struct address *stored = field; /* member by member, since a reload compares the padding too */
+    stored->ip = address.ip;
+    stored->port = address.port;
+    return STATUS_OK;
+}
+
+enum status parse_master(const struct setting *setting, const char *text, void *field,
+                         struct error *error)
+{
+    TRY(parse_address(setting, text, field, error));
+    struct settings *settings = CONTAINER_OF(field, struct settings, slave_of);
+    struct bytes host = address_split(bytes_of_text(text)).host;
+    (void)snprintf(settings->master_name, sizeof(settings->master_name), "%.*s",
+                   ip_read(host, &(struct ip){0}) ? 0 : (int)host.size, (const char *)host.data);
     return STATUS_OK;
 }
 

@@ -49,7 +49,8 @@ static enum status parse_readable(const struct setting *key, const char *text, v
 
 #define KEY(name, initial, parse, field, min, max)                                                 \
     {                                                                                              \
-        name, NULL, initial, NULL, parse, offsetof(struct callback_config, field), min, max        \
+        name, NULL, initial, NULL, parse, .field_offset = offsetof(struct callback_config, field), \
+                                          min, max                                                 \
     }
 
 static const struct setting keys[] = {

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import shifted_clock
 from harness.client import Client
 from harness.paths import program
-from harness.ports import LOOPBACK, Ports
+from harness.ports import LOOPBACK, Ports, address_of
 from harness.timing import PATIENCE_S, now_ms, wait_for
 
 READY = re.compile(r"^(?=.*\bready\b).*\b(io_uring|epoll)\b.*$", re.MULTILINE)
@@ -155,7 +155,7 @@ class Broker:
 
     @property
     def address(self) -> str:
-        return f"{self.host}:{self.port}"
+        return address_of(self.host, self.port)
 
     @property
     def backend(self) -> str:

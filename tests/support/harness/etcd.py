@@ -14,7 +14,7 @@ from typing import Any
 
 from harness.broker import DIES_WITH_PARENT
 from harness.network import HERE, Host
-from harness.ports import LOOPBACK, Ports
+from harness.ports import LOOPBACK, Ports, address_of
 from harness.timing import wait_for
 
 MEMBERS_MAX = 5  # each takes two ports of one block
@@ -80,10 +80,11 @@ class Etcd:
 
     def _client_url(self, member: int) -> str:
         scheme = "https" if self._tls else "http"
-        return f"{scheme}://{self._hosts[member].ip}:{self._ports.first + member}"
+        return f"{scheme}://{address_of(self._hosts[member].ip, self._ports.first + member)}"
 
     def _peer_url(self, member: int) -> str:
-        return f"http://{self._hosts[member].ip}:{self._ports.first + MEMBERS_MAX + member}"
+        port = self._ports.first + MEMBERS_MAX + member
+        return f"http://{address_of(self._hosts[member].ip, port)}"
 
     def _launch(self, member: int) -> None:
         options: dict[str, object] = {

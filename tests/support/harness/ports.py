@@ -40,3 +40,7 @@ class Ports:
 
     def release(self) -> None:
         self._claim.close()
+
+
+def address_of(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

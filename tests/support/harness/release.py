@@ -25,18 +25,22 @@ def why_absent() -> str | None:
 
 
 def build() -> Path:
-    """Returns the folder of the programs. They are not optimised, so that they build quickly."""
+    """Returns the folder of the programs and the package. They are not optimised, to save time."""
     with locked(CACHE / f"released-{COMMIT}") as folder:
-        programs, work = folder / "bin", folder / "work"
-        if not programs.exists():
+        results, work = folder / "results", folder / "work"
+        if not results.exists():
             shutil.rmtree(work, ignore_errors=True)
-            (work / "bin").mkdir(parents=True)
+            (work / "results").mkdir(parents=True)
             _run("git", "-C", ROOT, "archive", "--output", work / "source.tar", COMMIT)
             _run("tar", "-C", work, "-xf", work / "source.tar")
             _run("cmake", "-S", work, "-B", work / "build", "-GNinja", "-DCMAKE_BUILD_TYPE=None")
-            _run("cmake", "--build", work / "build", "--target", *PROGRAMS)
-            for name in PROGRAMS:
-                shutil.copy(work / "build" / name, work / "bin")
-            (work / "bin").rename(programs)
+            _run("cmake", "--build", work / "build", "--target", "package")
+            for name in (*PROGRAMS, *(work / "build").glob("*.deb")):
+                shutil.copy(work / "build" / name, work / "results")
+            (work / "results").rename(results)
             shutil.rmtree(work)
-    return programs
+    return results
+
+
+def package() -> Path:
+    return next(build().glob("*.deb"))
