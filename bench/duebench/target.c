@@ -166,6 +166,8 @@ struct place target_place(const struct target *target, const char *topic, uint32
 
 enum status target_create_topic(const struct target *target, const char *topic, struct error *error)
 {
+    /* RocketMQ's gRPC proxy takes timers only for a topic of that type, and then nothing else. */
+    bool is_grpc_timer = target->options->grpc_port && target->options->delay_max_ms;
     char queues[24];
     (void)snprintf(queues, sizeof(queues), "%zu", (size_t)target->options->queues);
     const struct field fields[] = {
@@ -176,9 +178,7 @@ enum status target_create_topic(const struct target *target, const char *topic, 
         {BYTES("perm"), BYTES("6")},
         {BYTES("topicFilterType"), BYTES("SINGLE_TAG")},
         {BYTES("order"), BYTES("false")},
-        /* RocketMQ's gRPC proxy lets only such a topic take both timers and plain messages. */
-        {BYTES("attributes"),
-         target->options->grpc_port ? BYTES("+message.type=MIXED") : BYTES("")},
+        {BYTES("attributes"), is_grpc_timer ? BYTES("+message.type=DELAY") : BYTES("")},
     };
     struct call call = {target->address, REQUEST_UPDATE_TOPIC, fields,
                         .field_count = COUNT_OF(fields)};
