@@ -13,9 +13,11 @@ enum {
     CONNECTION_WINDOW_BYTES = 16 * MIB,
 };
 
+/* Only the value is copied. */
 static nghttp2_nv header(const char *name, const char *value)
 {
-    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), 0};
+    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value),
+                        NGHTTP2_NV_FLAG_NO_COPY_NAME};
 }
 
 static void touch(struct channel *channel)
@@ -110,8 +112,9 @@ void channel_widen_window(struct rpc *rpc, size_t bytes)
 
 static void submit_trailers(nghttp2_session *http2, const struct rpc *rpc)
 {
-    char status[16];
-    (void)snprintf(status, sizeof(status), "%d", rpc->grpc_status);
+    char status[16] = "0";
+    if (rpc->grpc_status != GRPC_OK)
+        (void)snprintf(status, sizeof(status), "%d", rpc->grpc_status);
     nghttp2_nv trailers[] = {header("grpc-status", status),
                              header("grpc-message", rpc->grpc_message ? rpc->grpc_message : "")};
     nghttp2_submit_trailer(http2, rpc->stream_id, trailers, rpc->grpc_message ? 2 : 1);

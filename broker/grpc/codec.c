@@ -4,7 +4,9 @@
 #include "broker/util/message_json.h"
 
 enum {
-    BLOCK_OVERHEAD_BYTES = 32,
+    ALIGNMENT = 8,
+    FIRST_CHUNK_BYTES = 1000, /* the C library keeps blocks of up to 1 KB at hand */
+    LATER_CHUNK_BYTES = 4 * KIB,
     DECODING_SLACK_BYTES = 2 * MIB, /* for the structs of a request's fields */
     MS_NANOS = 1000000,
 };
@@ -12,25 +14,53 @@ enum {
 /* Far beyond any valid time, and small enough to count in milliseconds. */
 #define SECONDS_MAX ((int64_t)1 << 50)
 
+struct pb_chunk {
+    struct pb_chunk *previous;
+    _Alignas(ALIGNMENT) uint8_t data[];
+};
+
+static uint8_t *add_chunk(struct pb_arena *arena, size_t size)
+{
+    struct pb_chunk *chunk = memory_allocate(sizeof(*chunk) + size);
+    chunk->previous = arena->chunks;
+    arena->chunks = chunk;
+    arena->bytes += sizeof(*chunk) + size;
+    return chunk->data;
+}
+
+/* A large block has a chunk of its own, so less than a quarter of a shared chunk is wasted. */
+static void *take(struct pb_arena *arena, size_t size)
+{
+    size = (max_u64(size, 1) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (size > arena->room) {
+        size_t shared_bytes = arena->chunks ? LATER_CHUNK_BYTES : FIRST_CHUNK_BYTES;
+        if (size > shared_bytes / 4)
+            return add_chunk(arena, size);
+        arena->next = add_chunk(arena, shared_bytes);
+        arena->room = shared_bytes;
+    }
+    arena->next += size;
+    arena->room -= size;
+    return arena->next - size;
+}
+
 void *pb_allocate(struct pb_arena *arena, size_t size)
 {
-    void *block = memory_zeroed(1, max_u64(size, 1));
-    ARRAY_PUSH(&arena->blocks, block);
-    arena->bytes += size + BLOCK_OVERHEAD_BYTES;
-    return block;
+    return memset(take(arena, size), 0, size);
 }
 
 void *pb_copy(struct pb_arena *arena, const void *data, size_t size)
 {
-    void *copy = pb_allocate(arena, size);
+    void *copy = take(arena, size);
     return size ? memcpy(copy, data, size) : copy;
 }
 
 void pb_arena_clear(struct pb_arena *arena)
 {
-    ARRAY_EACH (block, &arena->blocks)
-        free(*block);
-    free(arena->blocks.items);
+    for (struct pb_chunk *chunk; (chunk = arena->chunks);) {
+        arena->chunks = chunk->previous;
+        free(chunk);
+    }
     *arena = (struct pb_arena){0};
 }
 
@@ -43,7 +73,7 @@ static void *allocate_within_limit(void *context, size_t size)
 {
     struct decoding *decoding = context;
     return size <= minus_u64(decoding->bytes_max, decoding->arena->bytes)
-               ? pb_allocate(decoding->arena, size)
+               ? take(decoding->arena, size)
                : NULL;
 }
 
@@ -68,10 +98,20 @@ void pb_encode(struct buffer *out, const ProtobufCMessage *message)
     protobuf_c_message_pack(message, buffer_extend(out, size));
 }
 
+static bool is_ascii(struct bytes text)
+{
+    uint8_t all = 0;
+    for (size_t i = 0; i < text.size; i++)
+        all |= text.data[i];
+    return all < 0x80;
+}
+
 ProtobufCBinaryData pb_text(struct pb_arena *arena, struct bytes text)
 {
     if (text.size == 0)
         return (ProtobufCBinaryData){0};
+    if (is_ascii(text))
+        return (ProtobufCBinaryData){text.size, pb_copy(arena, text.data, text.size)};
     json_t *string = json_of_text(text);
     struct bytes valid = json_bytes(string);
     ProtobufCBinaryData field = {valid.size, pb_copy(arena, valid.data, valid.size)};

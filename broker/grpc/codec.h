@@ -20,8 +20,10 @@ enum {
 
 /* Memory for messages, which is all freed at once. A zeroed struct is empty. */
 struct pb_arena {
-    ARRAY(void *) blocks;
-    size_t bytes;
+    struct pb_chunk *chunks;
+    uint8_t *next; /* in the chunk that is being filled */
+    size_t room;
+    size_t bytes; /* of all chunks */
 };
 
 /* Zeroed memory. */

@@ -1,3 +1,5 @@
+#include <openssl/evp.h>
+
 #include "broker/grpc/channel.h"
 #include "broker/grpc/input.h"
 #include "broker/grpc/service/handlers.h"
@@ -15,7 +17,10 @@ void grpc_init(struct grpc *grpc, struct ops *ops, const struct settings *settin
                           .settings = settings,
                           .server = server,
                           .repeats = wheel_create(0),
+                          .md5 = EVP_MD_CTX_new(),
                           .dismiss_ms = NEVER};
+    ASSERT(grpc->md5);
+    EVP_DigestInit_ex2(grpc->md5, EVP_md5(), NULL);
     list_init(&grpc->runnable);
     list_init(&grpc->arriving);
     list_init(&grpc->holding);
@@ -26,6 +31,7 @@ void grpc_init(struct grpc *grpc, struct ops *ops, const struct settings *settin
 
 void grpc_deinit(struct grpc *grpc)
 {
+    EVP_MD_CTX_free(grpc->md5);
     wheel_destroy(grpc->repeats);
 }
 
@@ -72,7 +78,7 @@ uint64_t grpc_flush(struct grpc *grpc)
     dismiss_master_clients(grpc, now_ms);
     LIST_EACH (rpc, &grpc->holding, struct rpc, holding)
         if (rpc->wait_position <= committed)
-            rpc_release_output(rpc);
+            rpc_release_output(rpc, now_ms);
     for (struct channel *channel; (channel = LIST_POP(&grpc->touched, struct channel, touched));)
         channel_flush(channel);
     close_slow_readers(grpc, now_ms);

@@ -11,6 +11,7 @@ struct grpc {
     struct ops *ops;
     const struct settings *settings;
     struct server *server;
+    struct evp_md_ctx_st *md5; /* kept, since making one costs more than a body's digest */
 
     /* Lists of calls, each oldest first. */
     struct link runnable;  /* with input to handle, or waiting for the operation layer */

@@ -45,7 +45,8 @@ void input_take_header(struct rpc *rpc, struct bytes name, struct bytes value)
         rpc->is_grpc = bytes_start_with(value, BYTES("application/grpc"));
     for (size_t i = 0; i < HEADER_COUNT; i++)
         if (!rpc->headers[i] && bytes_equal(name, header_names[i]))
-            rpc->headers[i] = bytes_duplicate(value);
+            rpc->headers[i] =
+                memcpy(pb_allocate(&rpc->header_arena, value.size + 1), value.data, value.size);
 }
 
 void input_end_headers(struct rpc *rpc)

@@ -64,7 +64,7 @@ struct rpc *rpc_open(struct channel *channel, int32_t stream_id)
 {
     static const struct op_front_end front_end = {refuse, retain, release, room_for, NULL, evict};
     const struct connection *connection = channel->connection;
-    struct rpc *rpc = NEW(struct rpc);
+    struct rpc *rpc = memory_allocate(sizeof(*rpc));
     *rpc = (struct rpc){.grpc = channel->grpc,
                         .channel = channel,
                         .stream_id = stream_id,
@@ -106,8 +106,8 @@ static void set_counts(struct rpc *rpc, size_t input_bytes, size_t output_bytes)
 
 void rpc_recount(struct rpc *rpc)
 {
-    size_t fixed_bytes = sizeof(*rpc) + STREAM_OVERHEAD_BYTES + rpc->settings.size +
-                         min_u64(rpc->header_bytes, INPUT_HEADERS_BYTES_MAX);
+    size_t fixed_bytes =
+        sizeof(*rpc) + STREAM_OVERHEAD_BYTES + rpc->settings.size + rpc->header_arena.bytes;
     set_counts(rpc, fixed_bytes + max_u64(rpc->reserved_bytes, rpc->input.size + rpc->arena.bytes),
                rpc->output.size);
 }
@@ -120,8 +120,7 @@ void rpc_close(struct rpc *rpc)
         pop_give_back(rpc->grpc->ops, rpc->consumer_key, rpc->receipt);
     end_handling(rpc);
     buffer_deinit(&rpc->output);
-    for (size_t i = 0; i < HEADER_COUNT; i++)
-        free(rpc->headers[i]);
+    pb_arena_clear(&rpc->header_arena);
     set_counts(rpc, 0, 0);
     link_remove(&rpc->link);
     link_remove(&rpc->runnable);
@@ -290,13 +289,13 @@ void rpc_fail(struct rpc *rpc, enum grpc_status status, const char *message)
     rpc_finish(rpc);
 }
 
-void rpc_release_output(struct rpc *rpc)
+void rpc_release_output(struct rpc *rpc, uint64_t now_ms)
 {
     link_remove(&rpc->holding);
     rpc->released_bytes = rpc->output.size;
     if (rpc->output.size && !link_listed(&rpc->sending)) {
         list_push(&rpc->grpc->sending, &rpc->sending);
-        rpc->sending_ms = grpc_now_ms(rpc->grpc);
+        rpc->sending_ms = now_ms;
     }
     channel_offer_output(rpc);
 }

@@ -41,7 +41,8 @@ struct rpc {
     const struct method *method;
     bool is_grpc;                /* by its content type */
     char *headers[HEADER_COUNT]; /* NULL if absent */
-    size_t header_bytes;
+    struct pb_arena header_arena;
+    size_t header_bytes; /* of all headers, as HTTP/2 counts them */
     struct buffer input;
     bool input_ended;
     size_t reserved_bytes;
@@ -159,7 +160,7 @@ enum op_progress rpc_advance(struct rpc *rpc);
 void rpc_recount(struct rpc *rpc);
 
 /* Once `wait_position` is committed: offers the output so far to nghttp2. */
-void rpc_release_output(struct rpc *rpc);
+void rpc_release_output(struct rpc *rpc, uint64_t now_ms);
 
 /* Moves up to `room` bytes of the released output. Returns how many. */
 size_t rpc_take_output(struct rpc *rpc, uint8_t *to, size_t room);

@@ -80,12 +80,13 @@ static Pb__Encoding set_body(struct pb_arena *arena, Pb__DeliveredMessage *messa
 }
 
 /* The SDKs agree on how to write an MD5, and not on how to write a CRC. */
-static Pb__Digest *digest_of(struct pb_arena *arena, ProtobufCBinaryData body)
+static Pb__Digest *digest_of(EVP_MD_CTX *md5, struct pb_arena *arena, ProtobufCBinaryData body)
 {
     uint8_t digest[MD5_BYTES] = {0};
     uint8_t digits[2 * MD5_BYTES];
     struct buffer hex = BUFFER_OVER(digits);
-    EVP_Digest(body.data, body.len, digest, NULL, EVP_md5(), NULL);
+    if (EVP_DigestInit_ex2(md5, NULL, NULL) && EVP_DigestUpdate(md5, body.data, body.len))
+        EVP_DigestFinal_ex(md5, digest, NULL);
     for (size_t i = 0; i < sizeof(digest); i++)
         buffer_append_hex(&hex, digest[i], 2);
     return PB_NEW(arena, Pb__Digest, PB(digest), .type = PB__DIGEST__TYPE__MD5,
@@ -101,8 +102,8 @@ static Pb__MessageType type_of(const Pb__DeliveredProperties *system, struct byt
     return system->has_message_group ? PB__MESSAGE_TYPE__FIFO : PB__MESSAGE_TYPE__NORMAL;
 }
 
-Pb__DeliveredMessage *message_to_pb(struct pb_arena *arena, const struct delivery *delivery,
-                                    Pb__Resource *topic)
+Pb__DeliveredMessage *message_to_pb(struct grpc *grpc, struct pb_arena *arena,
+                                    const struct delivery *delivery, Pb__Resource *topic)
 {
     const struct message *stored = &delivery->message;
     struct bytes properties = stored->properties;
@@ -131,6 +132,6 @@ Pb__DeliveredMessage *message_to_pb(struct pb_arena *arena, const struct deliver
                                            .topic = topic, .system_properties = system);
     set_user_properties(arena, message, properties);
     system->body_encoding = set_body(arena, message, stored);
-    system->body_digest = digest_of(arena, message->body);
+    system->body_digest = digest_of(grpc->md5, arena, message->body);
     return message;
 }

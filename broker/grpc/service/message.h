@@ -20,5 +20,5 @@ enum status message_from_pb(struct rpc *rpc, const Pb__SentMessage *sent, struct
 
 /* The result borrows the body and `topic`. A compressed body is decompressed, unless that gives
  * more than 8 MB. */
-Pb__DeliveredMessage *message_to_pb(struct pb_arena *arena, const struct delivery *delivery,
-                                    Pb__Resource *topic);
+Pb__DeliveredMessage *message_to_pb(struct grpc *grpc, struct pb_arena *arena,
+                                    const struct delivery *delivery, Pb__Resource *topic);

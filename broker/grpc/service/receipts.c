@@ -32,13 +32,16 @@ enum status read_invisible_ms(struct rpc *rpc, const Pb__Time *duration, int64_t
         error_set(error, STATUS_INVALID, "give an invisible duration from 0 to 10 years"));
 }
 
-/* A push consumer retries every second, forever, unless it is told that the handle is invalid. */
+/* A push consumer retries every second, forever, unless it is told that the handle is invalid.
+ * Some applications look for the code's name in the error's text. */
 static enum status ask_about_receipt(struct rpc *rpc, const struct op_request *request,
                                      void *result, size_t size, struct error *error)
 {
     enum status status = rpc_ask(rpc, request, result, size, error);
-    return status == STATUS_NOT_FOUND ? refuse_with(rpc, PB__CODE__INVALID_RECEIPT_HANDLE, status)
-                                      : status;
+    if (status != STATUS_NOT_FOUND)
+        return status;
+    return refuse_with(rpc, PB__CODE__INVALID_RECEIPT_HANDLE,
+                       error_wrap(error, "INVALID_RECEIPT_HANDLE"));
 }
 
 /* The status that all entries have, or else MULTIPLE_RESULTS. */
@@ -49,6 +52,17 @@ static Pb__Status *common_status(struct pb_arena *arena, const Pb__AckResponse *
         if (response->entries[i]->status->code != first->code)
             return pb_status(arena, PB__CODE__MULTIPLE_RESULTS, "the entries' results differ");
     return first;
+}
+
+/* So that all entries share one wait for their look-ups. */
+static void prefetch_entries(const struct rpc *rpc, struct ack_request ack)
+{
+    const Pb__AckRequest *request = RPC_REQUEST(rpc, Pb__AckRequest);
+    struct error ignored;
+    for (size_t i = 1; i < request->n_entries; i++)
+        if (receipt_parse(bytes_of_pb(request->entries[i]->receipt_handle), &ack.receipt,
+                          &ignored) == STATUS_OK)
+            ops_prefetch(rpc->grpc->ops, &ack.head);
 }
 
 enum status grpc_ack(struct rpc *rpc, struct error *error)
@@ -63,9 +77,11 @@ enum status grpc_ack(struct rpc *rpc, struct error *error)
                          ACK_ENTRIES_MAX);
 
     /* After a wait, it goes on from the first entry that has no result yet. */
-    if (!rpc->progress)
+    if (!rpc->progress) {
         rpc->progress = PB_NEW(arena, Pb__AckResponse, PB(ack_response),
                                .entries = PB_LIST(arena, Pb__AckResult, request->n_entries));
+        prefetch_entries(rpc, ack);
+    }
     Pb__AckResponse *response = rpc->progress;
     while (response->n_entries < request->n_entries) {
         const Pb__AckEntry *entry = request->entries[response->n_entries];

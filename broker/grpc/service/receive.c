@@ -7,7 +7,8 @@
 
 enum {
     WAIT_MS_DEFAULT = 20 * 1000,
-    ANSWER_MS = 1000, /* how long before the call's deadline a wait ends */
+    ANSWER_MS = 1000,          /* how long before the call's deadline a wait ends */
+    REQUEST_TIMEOUT_MS = 3000, /* an SDK's default */
     TIMEOUT_DIGITS_MAX = 8,
     COMPRESSED_MESSAGES_MAX = 4, /* of one answer, which holds them decompressed */
 };
@@ -19,7 +20,7 @@ static void write_message(struct rpc *rpc, const struct pop_response *popped, si
     struct delivery delivery = message_batch_get(&popped->messages, index);
     delivery.store_address = op_session_broker_address(&rpc->session);
     Pb__ReceiveResponse response = {PB(receive_response),
-                                    .message = message_to_pb(&arena, &delivery, topic)};
+                                    .message = message_to_pb(rpc->grpc, &arena, &delivery, topic)};
     Pb__DeliveredProperties *system = response.message->system_properties;
     system->has_receipt_handle = true;
     system->receipt_handle = show_receipt(&arena, pop_receipt(popped, &delivery));
@@ -68,11 +69,13 @@ static uint64_t timeout_ms(struct bytes text)
     return NEVER;
 }
 
+/* An older SDK names no wait, and only adds it to its request time-out to make the deadline. */
 static uint64_t wait_ms(const struct rpc *rpc, const Pb__Time *asked)
 {
     int64_t asked_ms = asked ? pb_time_ms(asked) : WAIT_MS_DEFAULT;
     return min_u64(asked_ms > 0 ? (uint64_t)asked_ms : 0,
-                   minus_u64(timeout_ms(rpc_header(rpc, HEADER_TIMEOUT)), ANSWER_MS));
+                   minus_u64(timeout_ms(rpc_header(rpc, HEADER_TIMEOUT)),
+                             asked ? ANSWER_MS : REQUEST_TIMEOUT_MS));
 }
 
 /* A request may be large, and must not hold its memory for the whole wait. */

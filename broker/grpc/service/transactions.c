@@ -46,6 +46,7 @@ enum status grpc_end_transaction(struct rpc *rpc, struct error *error)
 void push_recover_transaction(struct op_session *session, const struct half *half,
                               uint64_t wait_position)
 {
+    struct rpc *rpc = rpc_answering(session, wait_position);
     struct pb_arena arena = {0};
     struct delivery delivery = {.message = half->message,
                                 .queue = half->queue,
@@ -53,10 +54,10 @@ void push_recover_transaction(struct op_session *session, const struct half *hal
                                 .store_address = op_session_broker_address(session)};
     Pb__Resource topic = {PB(resource), PB_OPTIONAL(name, pb_bytes(half->topic_name))};
     Pb__RecoverTransaction question = {
-        PB(recover_transaction), .message = message_to_pb(&arena, &delivery, &topic),
+        PB(recover_transaction), .message = message_to_pb(rpc->grpc, &arena, &delivery, &topic),
         .transaction_id = show_transaction_id(&arena, half->txn_id.position, half->txn_id.number)};
     Pb__ServerCommand command = {PB(server_command), .status = pb_ok(&arena),
                                  .recover_transaction = &question};
-    rpc_write(rpc_answering(session, wait_position), &command.base);
+    rpc_write(rpc, &command.base);
     pb_arena_clear(&arena);
 }
