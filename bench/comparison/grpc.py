@@ -36,7 +36,7 @@ def lateness(trial: Trial) -> Iterator[Figure]:
 
 def receive(trial: Trial) -> Iterator[Figure]:
     _warm_up(trial)
-    report = _run(trial, "receive", f"--count={trial.count(200_000)}")
+    report = _run(trial, "receive", f"--count={trial.count(100_000)}")
     if "receiveRate" in report:
         yield Figure("rate", report["receiveRate"], "/s")
     yield Figure("failed acknowledgements", report["acksFailed"], is_fault=True)
@@ -45,7 +45,7 @@ def receive(trial: Trial) -> Iterator[Figure]:
 
 def schedule(trial: Trial) -> Iterator[Figure]:
     _warm_up(trial)
-    count = trial.count(400_000)
+    count = trial.count(300_000)
     cpu_before = usage.cpu_seconds(trial.server.pid)
     report = _run(trial, "schedule", f"--count={count}", DELAY_MAX)
     cpu_s = usage.cpu_seconds(trial.server.pid) - cpu_before

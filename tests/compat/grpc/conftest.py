@@ -9,7 +9,11 @@ from harness.sdk_application import SdkApplication
 
 def pytest_generate_tests(metafunc):
     """A test runs with each SDK. Unless it is marked every_sdk, all but Python's runs are long."""
-    if "language" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("sdk"):
+    if "language" not in metafunc.fixturenames:
+        return
+    if chosen := metafunc.definition.get_closest_marker("sdk"):
+        metafunc.parametrize("language", chosen.args, indirect=True)
+    else:
         marks = () if metafunc.definition.get_closest_marker("every_sdk") else pytest.mark.long
         others = [pytest.param(language, marks=marks) for language in sdks.LANGUAGES[1:]]
         metafunc.parametrize("language", ["python", *others], indirect=True)
@@ -17,8 +21,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def language(request):
-    marker = request.node.get_closest_marker("sdk")
-    chosen = marker.args[0] if marker else request.param
+    chosen = request.param
     if chosen == "go" and (reason := sdks.why_go_is_unusable()):
         pytest.skip(f"THE GO SDK NOT TESTED: {reason}")
     return chosen
@@ -31,9 +34,9 @@ def start_sdk(language, tmp_path, new_broker, new_group):
     numbers = itertools.count(1)
     with ExitStack() as stack:
 
-        def start(server, *login):
+        def start(server, *login, authority=None):
             folder = tmp_path / f"{language}-{next(numbers)}"
-            application = SdkApplication(language, server.address, folder, login)
+            application = SdkApplication(language, server.address, folder, login, authority)
             return stack.enter_context(closing(application))
 
         yield start

@@ -28,6 +28,14 @@ def test_a_message_comes_again_unless_it_is_acknowledged(app):
     assert again.received_ms >= hidden_ms + SECOND
 
 
+def test_a_used_receipt_is_refused_by_the_name_of_its_code(app):
+    sent = app.start_consumer("simple", "orders").send("orders")
+    app.receive()
+
+    with pytest.raises(RefusedError, match="INVALID_RECEIPT_HANDLE: not pending"):
+        app.call("hide", id=sent["id"], invisibleS=30)
+
+
 def test_tags_and_sql_choose_messages_for_each_group(app):
     for tag, amount in (("a", "500"), ("b", "5"), ("c", "50"), ("d", "5000")):
         app.send("orders", tag.encode(), tag=tag, amount=amount, group="one queue")

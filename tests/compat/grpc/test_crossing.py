@@ -1,6 +1,7 @@
 """Messages cross between gRPC, remoting and HTTP intact."""
 
 import base64
+import ctypes
 import random
 import zlib
 from contextlib import closing
@@ -9,7 +10,16 @@ from harness import requests
 from harness.web import Api
 
 BINARY = bytes(range(256))
+COMPRESSED_WITH_LZ4 = 0x101
+COMPRESSED_WITH_ZSTD = 0x201
 COMPRESSED_WITH_ZLIB = 0x301
+
+
+def compress(library, function, body):
+    """With a library that the broker itself needs. Both functions take 0 for default settings."""
+    room, size = ctypes.create_string_buffer(2 * len(body)), ctypes.c_size_t
+    run = getattr(ctypes.CDLL(library), function)
+    return ctypes.string_at(room, run(room, size(len(room)), body, size(len(body)), None))
 
 
 def test_what_an_sdk_sends_reaches_remoting_and_http(broker, client, start_sdk):
@@ -44,6 +54,22 @@ def test_what_remoting_and_http_send_reaches_an_sdk(broker, client, start_sdk):
     assert (inflated.id, inflated.body) == ("B2", b"tea" * 5000)
     assert (timer.id, timer.body, timer.due_ms) == ("C3", "東京".encode(), due_ms)
     assert timer.properties == {"city": "Tokyo", "DUE_FIRED_KEY": "order-17"}
+
+
+def test_bodies_compressed_with_lz4_or_zstd_reach_an_sdk_decompressed(broker, client, start_sdk):
+    client.create_topic("orders")
+    body = BINARY * 100
+    for flag, packed in (
+        (COMPRESSED_WITH_LZ4, compress("liblz4.so.1", "LZ4F_compressFrame", body)),
+        (COMPRESSED_WITH_ZSTD, compress("libzstd.so.1", "ZSTD_compress", body)),
+    ):
+        send = requests.send("orders", packed, UNIQ_KEY=str(flag))
+        send.fields["f"] = flag
+        client.call(send).ok()
+
+    got = start_sdk(broker).start_consumer("simple", "orders").receive(2)
+
+    assert [each.body for each in got] == [body, body]
 
 
 def test_large_bodies_arrive_whole(app):

@@ -74,6 +74,17 @@ def test_a_repeat_fires_as_often_as_it_was_told_and_is_then_not_pending(app):
         app.send("orders", DUE_CANCEL="clock")
 
 
+def test_a_cron_rule_fires_at_the_times_that_it_names(app):
+    app.start_consumer("simple", "orders")
+    app.send("orders", DUE_KEY="clock", DUE_CRON="* * * * * *", DUE_ZONE="UTC", DUE_TIMES="2")
+
+    got = app.receive(2)
+
+    assert [each.due_ms % SECOND for each in got] == [0, 0]
+    assert all(each.received_ms >= each.due_ms for each in got)
+    assert got[0].due_ms != got[1].due_ms
+
+
 def test_a_delay_in_milliseconds_is_a_property(app):
     app.start_consumer("simple", "orders")
     sent_ms = now_ms()

@@ -3,12 +3,13 @@
 #include <zstd.h>
 
 #include "base/pack.h"
+#include "broker/core/consume/leases.h"
 #include "broker/grpc/codec.h"
 #include "proto/model/message.h"
 #include "tests/sim/engine/rig.h"
 
 enum {
-    CALLS_MAX = 16,
+    CALLS_MAX = 512,
     NO_STATUS = -1,
 };
 
@@ -31,6 +32,7 @@ struct client {
     struct grpc_call calls[CALLS_MAX];
     size_t call_count;
     bool ended;
+    const char *timeout; /* the header of its next calls; may be NULL */
 };
 
 static int on_header(nghttp2_session *http2, const nghttp2_frame *frame, const uint8_t *name,
@@ -95,16 +97,23 @@ static struct client *connect_to(struct node *node)
     return client;
 }
 
-static void disconnect(struct client *client)
+/* Makes room for more calls, once all have ended. */
+static void forget_calls(struct client *client)
 {
-    stream_close(client->end);
-    nghttp2_session_del(client->http2);
     for (size_t i = 0; i < client->call_count; i++) {
         buffer_deinit(&client->calls[i].request);
         buffer_deinit(&client->calls[i].response);
     }
-    buffer_deinit(&client->output);
+    client->call_count = 0;
     pb_arena_clear(&client->arena);
+}
+
+static void disconnect(struct client *client)
+{
+    stream_close(client->end);
+    nghttp2_session_del(client->http2);
+    forget_calls(client);
+    buffer_deinit(&client->output);
     free(client);
 }
 
@@ -143,7 +152,8 @@ static struct grpc_call *begin(struct client *client, const char *method, const 
                             header(":authority", "broker"),
                             header(":path", path),
                             header("content-type", "application/grpc"),
-                            header("x-mq-client-id", client_id)};
+                            header("x-mq-client-id", client_id),
+                            header("grpc-timeout", client->timeout ? client->timeout : "1H")};
     cr_assert_lt(client->call_count, CALLS_MAX);
     struct grpc_call *call = &client->calls[client->call_count++];
     *call = (struct grpc_call){.send_limit = SIZE_MAX, .grpc_status = NO_STATUS};
@@ -167,23 +177,40 @@ static Pb__Resource *named(struct client *client, const char *name)
                   PB_OPTIONAL(name, pb_bytes(bytes_of_text(name))));
 }
 
-static struct grpc_call *start_send(struct client *client, struct bytes body)
+static struct grpc_call *start_batch(struct client *client, struct bytes body, size_t count)
 {
     Pb__SentProperties system = {PB(sent_properties),
                                  PB_OPTIONAL(message_id, pb_bytes(BYTES("id")))};
     Pb__SentMessage message = {PB(sent_message), .topic = named(client, "rpc"),
                                .system_properties = &system, PB_OPTIONAL(body, pb_bytes(body))};
-    Pb__SendRequest request = {PB(send_request), 1, (Pb__SentMessage *[]){&message}};
+    Pb__SendRequest request = {PB(send_request), count,
+                               PB_LIST(&client->arena, Pb__SentMessage, count)};
+    for (size_t i = 0; i < count; i++)
+        request.messages[i] = &message;
     return start(client, "SendMessage", &request.base);
+}
+
+static struct grpc_call *start_send(struct client *client, struct bytes body)
+{
+    return start_batch(client, body, 1);
+}
+
+/* A `count` of 0 leaves the batch's size to the broker. */
+static struct grpc_call *start_receive_of(struct client *client, int32_t count, uint64_t wait_ms)
+{
+    Pb__ReceiveQueue queue = {PB(receive_queue), .topic = named(client, "rpc")};
+    Pb__ReceiveRequest request = {PB(receive_request),
+                                  .group = named(client, "g"),
+                                  .queue = &queue,
+                                  PB_OPTIONAL(auto_renew, true),
+                                  PB_OPTIONAL(batch_size, count),
+                                  .long_polling_timeout = pb_time(&client->arena, wait_ms)};
+    return start(client, "ReceiveMessage", &request.base);
 }
 
 static struct grpc_call *start_receive(struct client *client, uint64_t wait_ms)
 {
-    Pb__ReceiveQueue queue = {PB(receive_queue), .topic = named(client, "rpc")};
-    Pb__ReceiveRequest request = {PB(receive_request), .group = named(client, "g"), .queue = &queue,
-                                  PB_OPTIONAL(auto_renew, true),
-                                  .long_polling_timeout = pb_time(&client->arena, wait_ms)};
-    return start(client, "ReceiveMessage", &request.base);
+    return start_receive_of(client, 0, wait_ms);
 }
 
 static void run_for(struct rig *rig, struct client *client, uint64_t duration_ms)
@@ -286,6 +313,23 @@ Test(grpc, a_receive_whose_stream_is_reset_takes_nothing)
     finish(&rig, client);
 }
 
+Test(grpc, a_receive_that_names_no_wait_is_answered_3_s_before_its_deadline)
+{
+    struct rig rig = grpc_rig(FLEET_ALONE, 1);
+    struct client *client = connect_to(rig.node);
+    Pb__ReceiveQueue queue = {PB(receive_queue), .topic = named(client, "rpc")};
+    Pb__ReceiveRequest request = {PB(receive_request), .group = named(client, "g"), .queue = &queue,
+                                  PB_OPTIONAL(auto_renew, true)};
+    client->timeout = "5S";
+    struct grpc_call *receive = start(client, "ReceiveMessage", &request.base);
+    run_for(&rig, client, 1900);
+    cr_assert_not(receive->closed);
+    run_for(&rig, client, 300);
+    cr_assert(receive->closed);
+    cr_assert_eq(await_code(&rig, client, receive), PB__CODE__MESSAGE_NOT_FOUND);
+    finish(&rig, client);
+}
+
 Test(grpc, a_push_consumer_holds_its_message_until_its_connection_closes)
 {
     struct rig rig = grpc_rig(FLEET_ALONE, 1);
@@ -299,6 +343,30 @@ Test(grpc, a_push_consumer_holds_its_message_until_its_connection_closes)
     disconnect(first);
     cr_assert_eq(await_code(&rig, second, start_receive(second, 3 * SECOND_MS)), PB__CODE__OK);
     finish(&rig, second);
+}
+
+Test(grpc, push_consumers_hold_a_limited_number_of_batches)
+{
+    struct rig rig = grpc_rig(FLEET_ALONE, 1);
+    struct client *holder = connect_to(rig.node);
+    for (size_t held = 0; held < LEASES_MAX; held += CALLS_MAX) {
+        cr_assert_eq(await_code(&rig, holder, start_batch(holder, BYTES("a"), CALLS_MAX)),
+                     PB__CODE__OK);
+        forget_calls(holder);
+        for (size_t i = 0; i < CALLS_MAX; i++)
+            start_receive_of(holder, 1, 10 * SECOND_MS);
+        for (size_t i = 0; i < CALLS_MAX; i++)
+            cr_assert_eq(await_code(&rig, holder, &holder->calls[i]), PB__CODE__OK);
+        forget_calls(holder);
+    }
+    struct client *other = connect_to(rig.node);
+    cr_assert_eq(await_code(&rig, other, start_send(other, BYTES("one more"))), PB__CODE__OK);
+    cr_assert_eq(await_code(&rig, other, start_receive(other, 0)), PB__CODE__TOO_MANY_REQUESTS);
+
+    disconnect(holder);
+    rig_run(&rig, 3 * SECOND_MS);
+    cr_assert_eq(await_code(&rig, other, start_receive(other, 0)), PB__CODE__OK);
+    finish(&rig, other);
 }
 
 Test(grpc, an_answer_that_is_not_sent_gives_back_its_own_messages_and_no_others)

@@ -48,10 +48,21 @@ class RefusedError(Exception):
 
 
 class SdkApplication(Program):
-    def __init__(self, language: str, address: str, folder: Path, login: Sequence[str]) -> None:
+    def __init__(
+        self,
+        language: str,
+        address: str,
+        folder: Path,
+        login: Sequence[str],
+        authority: Path | None = None,
+    ) -> None:
+        """Given an authority's certificate, Python's and Node's SDKs use TLS and trust it."""
         # Node's SDK would take a list for one host name, and ask a DNS server for it.
         assert language != "node" or ";" not in address, "Node's SDK takes only one address"
-        super().__init__([*sdks.command(language, "application", folder), address, *login], folder)
+        command = sdks.command(language, "application", folder)
+        if authority:
+            command.insert(command.index("-i") + 1, f"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH={authority}")
+        super().__init__([*command, address, *login], folder)
 
     def call(self, command: str, **arguments: object) -> Any:
         reply = self.attempt(command, **arguments)

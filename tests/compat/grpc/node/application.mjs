@@ -15,7 +15,13 @@ import definitions from "rocketmq-client-nodejs/proto/apache/rocketmq/v2/definit
 const { FilterType, TransactionResolution } = definitions;
 const [endpoints, accessKey, accessSecret] = process.argv.slice(2);
 const sessionCredentials = accessKey ? { accessKey, accessSecret } : undefined;
-const options = { endpoints, namespace: "", sessionCredentials, requestTimeout: 10_000 };
+const options = {
+  endpoints,
+  namespace: "",
+  sessionCredentials,
+  sslEnabled: "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH" in process.env,
+  requestTimeout: 10_000,
+};
 
 /** @type {Producer} */
 let producer;

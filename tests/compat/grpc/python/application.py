@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import sys
 import time
 
@@ -19,6 +20,8 @@ from rocketmq import (
     TransactionResolution,
 )
 from rocketmq.grpc_protocol import FilterType
+
+TLS = "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH" in os.environ
 
 
 def emit(event, members):
@@ -68,7 +71,7 @@ class Application:
         self.received = {}
 
     def producer(self, request):
-        self.sender = Producer(self.configuration, request["topics"], Checker())
+        self.sender = Producer(self.configuration, request["topics"], Checker(), tls_enable=TLS)
         self.sender.startup()
 
     def send(self, request):
@@ -96,7 +99,11 @@ class Application:
 
     def simple(self, request):
         self.consumer = SimpleConsumer(
-            self.configuration, request["group"], subscriptions(request), await_duration=2
+            self.configuration,
+            request["group"],
+            subscriptions(request),
+            await_duration=2,
+            tls_enable=TLS,
         )
         self.consumer.startup()
 
@@ -113,7 +120,7 @@ class Application:
 
     def push(self, request):
         self.pushed = PushConsumer(
-            self.configuration, request["group"], Listener(), subscriptions(request)
+            self.configuration, request["group"], Listener(), subscriptions(request), tls_enable=TLS
         )
         self.pushed.startup()
 
