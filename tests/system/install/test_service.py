@@ -21,8 +21,17 @@ class Machine:
 
     def boot(self):
         options = ["--boot", "--private-network", "--register=no", "--keep-unit", "--console=pipe"]
+        private_run = [
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            'mount -t tmpfs tmpfs /run && exec "$@"',
+            "-",
+        ]
         self.nspawn = subprocess.Popen(
-            ["systemd-nspawn", f"--directory={self.root}", *options], stdin=subprocess.DEVNULL
+            [*private_run, "systemd-nspawn", f"--directory={self.root}", *options],
+            stdin=subprocess.DEVNULL,
         )
         wait_for(self._has_booted, "the boot", timeout_s=180)
 
@@ -75,7 +84,7 @@ def test_the_service_is_upgraded_reloaded_restarted_and_booted(machine):
     machine.sh("duectl send orders 'from the old release' --in 1h --key 17")
     machine.sh(f"echo 'disk-reserve = 0' >>{SETTINGS}")
 
-    machine.sh("DEBIAN_FRONTEND=noninteractive apt-get install --yes --reinstall /new.deb")
+    machine.sh("DEBIAN_FRONTEND=noninteractive apt-get install -qq --reinstall /new.deb")
     assert machine.service("Type") == "notify"
     assert "1 timer pending" in machine.sh("duectl health"), "it is ready when systemd says so"
 
