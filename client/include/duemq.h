@@ -150,6 +150,13 @@ struct due_property {
 enum due_if_pending {
     DUE_REPLACE = 0, /* replaces the pending timer, atomically */
     DUE_KEEP = 1,    /* stores nothing, and succeeds with the pending timer's handle */
+    DUE_UPDATE = 2,  /* replaces its message, and keeps its due time if the schedule is the same */
+};
+
+/* What a repeat delivers for the times that an outage has missed. */
+enum due_missed {
+    DUE_MISSED_ONE = 0, /* one occurrence for them all */
+    DUE_MISSED_ALL = 1, /* each of them, up to the broker's limit */
 };
 
 /* With neither `delay_ms` nor `due_ms`, a message is delivered at once, or if it repeats, at its
@@ -169,13 +176,18 @@ struct due_message {
     size_t property_count;
 
     /* The remaining fields need DueMQ: with RocketMQ the send fails with DUE_UNSUPPORTED. Those
-     * after `key` also need `key`. */
+     * from `if_pending` to `missed` also need `key`. */
     const char *key;     /* identifies the timer among the topic's pending timers */
     uint64_t if_pending; /* an enum due_if_pending */
     uint64_t every_ms;   /* repeat at this interval */
     const char *cron;    /* or whenever this matches, such as "0 9 * * MON-FRI" */
     const char *zone;    /* the time zone of `cron`, such as "Europe/Berlin"; default UTC */
     uint64_t times;      /* stop after this many deliveries; default: when cancelled */
+    uint64_t start_ms;   /* repeat no earlier than this time, in milliseconds since 1970 */
+    uint64_t until_ms;   /* and no later than this one */
+    uint64_t missed;     /* an enum due_missed */
+    uint64_t expire_ms;  /* do not deliver it later than this after its due time */
+    uint64_t jitter_ms;  /* add a random delay of up to this much */
 };
 #define DUE_MESSAGE_INIT DUE_SIZED(due_message)
 
@@ -186,6 +198,9 @@ struct due_receipt {
     char id[64]; /* RocketMQ's UNIQ_KEY: consumers see the same, through delays and retries */
     char broker_name[128];
     char recall_handle[1024]; /* identifies the pending timer; empty if the broker gave none */
+    uint64_t due_ms;          /* of that timer, with any jitter; 0 without one, or if `kept` */
+    uint32_t kept;            /* not 0 if a pending timer stayed, by DUE_KEEP */
+    uint32_t duplicate;       /* not 0 if it was a resend: the rest is the first send's result */
 };
 #define DUE_RECEIPT_INIT DUE_SIZED(due_receipt)
 
@@ -204,7 +219,10 @@ DUE_API enum due_status due_producer_open(struct due_client *client,
 DUE_API enum due_status due_producer_close(struct due_producer *producer, struct due_error *error);
 
 /* Returns once the broker has stored the message, creating the topic if need be. Retries only
- * while it is certain that nothing was stored. `receipt` may be NULL. */
+ * while that cannot store it twice. `receipt` may be NULL.
+ *
+ * For an hour, DueMQ recognises a message with a `key` by its `id` and content, even once its
+ * timer has fired or was cancelled. So after DUE_UNCERTAIN, send it again with the receipt's id. */
 DUE_API enum due_status due_send(struct due_producer *producer, const char *topic,
                                  const struct due_message *message, struct due_receipt *receipt,
                                  struct due_error *error);

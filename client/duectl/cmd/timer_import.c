@@ -1,7 +1,13 @@
-/* timer_import.c: duectl timer import. It reads its input twice: to check it, then to send it. */
+/* timer_import.c: duectl timer import. It reads its input twice: to check it, then to send it.
+ *
+ * Each row is sent with a resend id, made of a hash of the whole input and the row's number. So the
+ * broker knows the rows that an earlier run has sent, and duectl keeps no state between runs. */
 #include <inttypes.h>
+#include <signal.h>
 #include <unistd.h>
+#include <xxhash.h>
 
+#include "base/scan.h"
 #include "client/duectl/commands.h"
 #include "client/duectl/output/error_convert.h"
 #include "client/duectl/output/instant.h"
@@ -11,6 +17,8 @@
 #include "client/duectl/rpc/pipeline.h"
 #include "client/duectl/timers/import_row.h"
 #include "client/duectl/timers/line_reader.h"
+#include "client/duectl/timers/row_parser.h"
+#include "client/lib/arguments.h"
 #include "client/lib/produce/producer.h"
 #include "client/lib/produce/topic_sender.h"
 #include "proto/remoting/codes.h"
@@ -20,12 +28,15 @@ enum {
     OPTION_KEEP = OPTION_LONG_FIRST,
     OPTION_ZONE,
     OPTION_DRY_RUN,
+    OPTION_AGAIN,
 };
 
 const struct argp_option timer_import_options[] = {
     {"topic", OPTION_TOPIC, "TOPIC", 0, "Send every line here, whatever topic it names", 0},
     {"keep", OPTION_KEEP, NULL, 0, "If a line's key is pending, keep that timer", 0},
     {"zone", OPTION_ZONE, "ZONE", 0, "The zone of due times that have none, such as UTC", 0},
+    {"again", OPTION_AGAIN, "NAME", OPTION_ARG_OPTIONAL,
+     "Load a file again on purpose. The same NAME continues such a load", 0},
     {"dry-run", OPTION_DRY_RUN, NULL, 0, "Only check the lines", 0},
     {0},
 };
@@ -38,11 +49,16 @@ enum {
 
 struct import {
     struct line_reader lines;
+    uint64_t row_line;   /* where the latest row starts */
+    uint64_t row_number; /* from 1 */
+    uint64_t hash;       /* of the lines so far */
     struct import_row row;
     struct progress progress;
     struct pipeline pipeline;
+    char again[64]; /* the name of a load that repeats an earlier one on purpose; or empty */
 
     /* What the check found. */
+    uint64_t file_hash;
     uint64_t count;
     uint64_t overdue;
     uint64_t first_due_ms;
@@ -52,16 +68,44 @@ struct import {
 
 typedef enum due_status import_row_visitor(struct import *import, struct due_error *error);
 
+/* Line endings, blank lines and a byte order mark do not count, since editors change them. */
+static void hash_line(struct import *import, struct bytes line)
+{
+    scan_prefix(&line, BYTE_ORDER_MARK);
+    line = bytes_trim(line);
+    if (line.size)
+        import->hash = XXH3_64bits_withSeed(line.data, line.size, import->hash);
+}
+
+static enum due_status parse_rows(struct import *import, struct row_parser *parser,
+                                  import_row_visitor *visit, struct due_error *error)
+{
+    struct bytes line;
+    do {
+        json_t *object;
+        if (!row_parser_is_in_row(parser))
+            import->row_line = import->lines.number + 1;
+        DUE_TRY(line_reader_next(&import->lines, &line, error));
+        hash_line(import, line);
+        DUE_TRY(row_parser_take(parser, line, &object, error));
+        if (!object)
+            continue;
+        import->row_number++;
+        DUE_TRY(import_row_read(&import->row, object, error));
+        DUE_TRY(visit(import, error));
+    } while (line.size);
+    return DUE_OK;
+}
+
 static enum due_status visit_rows(struct import *import, import_row_visitor *visit,
                                   struct due_error *error)
 {
-    for (struct bytes line;;) {
-        DUE_TRY(line_reader_next(&import->lines, &line, error));
-        if (line.size == 0)
-            return DUE_OK;
-        DUE_TRY(import_row_read(&import->row, line, error));
-        DUE_TRY(visit(import, error));
-    }
+    struct row_parser parser = {0};
+    import->row_number = 0;
+    import->hash = XXH3_64bits(import->again, strlen(import->again));
+    enum due_status status = parse_rows(import, &parser, visit, error);
+    row_parser_deinit(&parser);
+    return status;
 }
 
 /* ---- Checking ---- */
@@ -90,7 +134,8 @@ static enum due_status check_all(struct import *import, struct due_error *error)
     progress_end(&import->progress);
     if (status != DUE_OK)
         return fail_because(error, error, "nothing was imported, because of line %" PRIu64 " of %s",
-                            import->lines.number, import->lines.name);
+                            import->row_line, import->lines.name);
+    import->file_hash = import->hash;
     return DUE_OK;
 }
 
@@ -133,18 +178,69 @@ static enum due_status create_wide_topics(struct invocation *invocation, json_t 
     return DUE_OK;
 }
 
+static volatile sig_atomic_t is_interrupted;
+
+static void on_interrupt(int number)
+{
+    (void)number;
+    is_interrupted = true;
+}
+
+/* The first signal ends the import once the rows under way are answered, and a second at once. One
+ * that is ignored, as under nohup, stays so. */
+static void catch_interrupts(void)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = on_interrupt,
+                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    struct sigaction before;
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(numbers[i], &action, NULL);
+}
+
 static enum due_status send_row(struct import *import, struct due_error *error)
 {
     struct pipeline *pipeline = &import->pipeline;
     DUE_TRY(pipeline_check(pipeline, error));
+    if (is_interrupted)
+        return fail(error, DUE_UNCERTAIN, "it was interrupted");
     progress_show(&import->progress, pipeline->done);
-    void *request = pipeline_context(pipeline, import->lines.number);
+    DUE_TRY(import_row_identify(&import->row, import->file_hash, import->row_number, error));
+    void *request = pipeline_context(pipeline, import->row_line);
     enum due_status status =
         producer_send_async(pipeline->producer, bytes_of_text(import->row.topic),
                             import->row.produce_request, pipeline_on_sent, request, error);
     if (status != DUE_OK)
         free(request);
     return status;
+}
+
+static uint64_t count_new(const struct pipeline *pipeline)
+{
+    return pipeline->done - pipeline->kept - pipeline->duplicate;
+}
+
+static struct shown show_outcomes(const struct pipeline *pipeline)
+{
+    struct shown shown;
+    (void)snprintf(shown.text, sizeof(shown.text),
+                   "%" PRIu64 " new, %" PRIu64 " kept, %" PRIu64 " duplicate", count_new(pipeline),
+                   (uint64_t)pipeline->kept, (uint64_t)pipeline->duplicate);
+    return shown;
+}
+
+static void hint_at_next_run(const struct import *import, bool lacks_ids, struct due_error *error)
+{
+    char hint[sizeof(error->hint)];
+    (void)snprintf(hint, sizeof(hint),
+                   "all lines before it are in; import the same file%s%s to add the rest, and no "
+                   "line is scheduled twice",
+                   import->again[0] ? " with --again=" : " again", import->again);
+    fail_hint(error, !lacks_ids
+                         ? hint
+                         : "all lines before it are in, and some later ones may be; this broker "
+                           "keeps no resend ids, so import only the rest, or timers fire twice");
 }
 
 static enum due_status send_all(struct invocation *invocation, struct import *import,
@@ -155,45 +251,80 @@ static enum due_status send_all(struct invocation *invocation, struct import *im
     DUE_TRY(create_wide_topics(invocation, import->queues_by_topic, error));
     DUE_TRY(pipeline_open(pipeline, invocation->client, error));
     import->progress = progress_begin("Imported", import->count);
-    enum due_status status = pipeline_close(pipeline, visit_rows(import, send_row, error), error);
+    catch_interrupts();
+    enum due_status status = visit_rows(import, send_row, error);
+    due_producer_flush(pipeline->producer, UINT32_MAX, NULL);
+    bool lacks_ids = producer_dropped_resend_id(pipeline->producer);
+    status = pipeline_close(pipeline, status, error);
     progress_end(&import->progress);
-    if (status == DUE_OK && pipeline->done != import->count)
-        status = fail(error, DUE_UNCERTAIN, "the file changed after it was checked");
+    if (status == DUE_OK && import->hash != import->file_hash)
+        return fail(error, DUE_UNCERTAIN, "%s changed while it was imported", import->lines.name);
     if (status == DUE_OK)
         return DUE_OK;
 
-    fail_hint(error, "all lines before it are in, and some later ones may be; lines whose keys "
-                     "are still pending can be imported again");
+    hint_at_next_run(import, lacks_ids, error);
     return fail_because(error, error,
                         "the import stopped at line %" PRIu64 " of %s, with %" PRIu64 " of %" PRIu64
-                        " timers confirmed",
-                        pipeline->has_failed ? pipeline->failed_number : import->lines.number,
-                        import->lines.name, (uint64_t)pipeline->done, import->count);
+                        " timers confirmed (%s)",
+                        pipeline->has_failed ? pipeline->failed_number : import->row_line,
+                        import->lines.name, (uint64_t)pipeline->done, import->count,
+                        show_outcomes(pipeline).text);
 }
 
 /* ---- The command ---- */
 
-static void print_summary(const struct import *import, bool is_dry_run, bool json)
+static void print_json(const struct import *import, bool is_dry_run)
 {
+    const struct pipeline *pipeline = &import->pipeline;
     bool has_times = import->last_due_ms > 0;
-    if (json) {
-        json_print(json_pack(
-            "{s:I, s:I, s:o?, s:o?}", is_dry_run ? "wouldImport" : "imported",
-            (json_int_t)import->count, "overdue", (json_int_t)import->overdue, "firstDueMs",
-            has_times ? json_integer((json_int_t)import->first_due_ms) : NULL, "lastDueMs",
-            has_times ? json_integer((json_int_t)import->last_due_ms) : NULL));
-        return;
-    }
+    json_t *summary =
+        json_pack("{s:I, s:I, s:o?, s:o?}", is_dry_run ? "wouldImport" : "imported",
+                  (json_int_t)import->count, "overdue", (json_int_t)import->overdue, "firstDueMs",
+                  has_times ? json_integer((json_int_t)import->first_due_ms) : NULL, "lastDueMs",
+                  has_times ? json_integer((json_int_t)import->last_due_ms) : NULL);
+    if (!is_dry_run)
+        json_object_update_new(summary,
+                               json_pack("{s:I, s:I, s:I}", "new", (json_int_t)count_new(pipeline),
+                                         "kept", (json_int_t)pipeline->kept, "duplicate",
+                                         (json_int_t)pipeline->duplicate));
+    json_print(summary);
+}
+
+static void print_summary(const struct import *import, bool is_dry_run)
+{
     printf("%s %" PRIu64 " timer%s", is_dry_run ? "Would import" : "Imported", import->count,
            text_plural(import->count));
-    if (import->row.keep)
-        printf(", but for any whose key was pending");
-    if (has_times)
+    if (!is_dry_run)
+        printf(" (%s)", show_outcomes(&import->pipeline).text);
+    if (import->last_due_ms)
         printf(", due from %s to %s", instant_show(import->first_due_ms).text,
                instant_show(import->last_due_ms).text);
     if (import->overdue)
         printf("; %" PRIu64 " in the past, so at once", import->overdue);
     putchar('\n');
+    if (import->pipeline.duplicate)
+        puts("An earlier import of this file sent the duplicates, so they changed nothing. To "
+             "schedule them once more, add --again.");
+}
+
+/* Without a name the load gets a new one. It is printed at once, since after a kill it is needed
+ * to continue. */
+static enum due_status name_load(struct import *import, const struct invocation *invocation,
+                                 struct due_error *error)
+{
+    const char *name = invocation_option(invocation, OPTION_AGAIN);
+    if (name && name[0]) {
+        DUE_TRY(arguments_check_name("load's", name, sizeof(import->again) - 1, error));
+        memcpy(import->again, name, strlen(name) + 1);
+    } else if (name) {
+        (void)snprintf(import->again, sizeof(import->again), "%08" PRIx32,
+                       (uint32_t)invocation->client->random);
+        if (!invocation->json) {
+            printf("If this load stops, continue it with --again=%s\n", import->again);
+            return text_flush(error);
+        }
+    }
+    return DUE_OK;
 }
 
 static enum due_status check_zone(const char *name, struct zone_source *source,
@@ -225,6 +356,7 @@ enum due_status run_timer_import(struct invocation *invocation, struct due_error
                 .keep = invocation_option(invocation, OPTION_KEEP)},
         .first_due_ms = NEVER,
     };
+    DUE_TRY(name_load(&import, invocation, error));
     DUE_TRY(line_reader_open(&import.lines, invocation->arguments[0], error));
     import.queues_by_topic = json_object();
 
@@ -232,7 +364,7 @@ enum due_status run_timer_import(struct invocation *invocation, struct due_error
     if (status == DUE_OK && !is_dry_run)
         status = send_all(invocation, &import, error);
     if (status == DUE_OK)
-        print_summary(&import, is_dry_run, invocation->json);
+        (invocation->json ? print_json : print_summary)(&import, is_dry_run);
     json_decref(import.queues_by_topic);
     import_row_deinit(&import.row);
     line_reader_close(&import.lines);

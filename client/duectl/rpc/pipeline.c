@@ -44,11 +44,12 @@ void *pipeline_context(struct pipeline *pipeline, uint64_t number)
 void pipeline_on_sent(void *context, const struct due_receipt *receipt,
                       const struct due_error *error)
 {
-    (void)receipt;
     struct request_context *request = context;
     struct pipeline *pipeline = request->pipeline;
     if (!error) {
         pipeline->done++;
+        pipeline->duplicate += receipt->duplicate;
+        pipeline->kept += receipt->kept && !receipt->duplicate;
     } else if (error->status == DUE_NOT_PENDING) {
         pipeline->not_pending++;
     } else {

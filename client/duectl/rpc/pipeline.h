@@ -8,6 +8,8 @@
 struct pipeline {
     struct due_producer *producer;
     atomic_uint_least64_t done;
+    atomic_uint_least64_t kept; /* this and the next are among `done` */
+    atomic_uint_least64_t duplicate;
     atomic_uint_least64_t not_pending;
     atomic_uint_least64_t uncertain;
     atomic_bool has_failed;

@@ -11,16 +11,8 @@
 #include "client/duectl/timers/timer_json.h"
 #include "client/lib/arguments.h"
 #include "proto/model/limits.h"
+#include "proto/model/properties.h"
 #include "proto/remoting/codes.h"
-
-/* The last three are ignored. They are allowed so that the output of timer show, timer list and
- * store dump can be imported. */
-static const char *const members[] = {
-    "topic", "queue",       "due",          "dueMs",      "key",         "every",
-    "cron",  "cronDialect", "zone",         "times",      "id",          "tag",
-    "keys",  "properties",  "body",         "bodyBase64", "compression", "bornMs",
-    "flag",  "retries",     "recallHandle", "bodyBytes",  "timerId",
-};
 
 void import_row_deinit(struct import_row *row)
 {
@@ -104,30 +96,54 @@ static enum due_status get_instant(struct import_row *row, const char *name, uin
             return fail_value(error, &cause, name);
     } else if (to_integer(value, true, &number) && number > 0) {
         *instant_ms = (uint64_t)number;
+        if (instant_check_ms(number, &cause) != STATUS_OK)
+            return fail_value(error, &cause, name);
     } else {
         return fail(error, DUE_INVALID, "%s is neither milliseconds since 1970 nor a date and time",
                     name);
     }
-    return schedule_rules_check_due(*instant_ms, name, error);
+    return DUE_OK;
 }
 
-static enum due_status check_members(json_t *object, struct due_error *error)
+static enum due_status get_due(struct import_row *row, const char *name, uint64_t *due_ms,
+                               struct due_error *error)
 {
-    const char *name;
-    json_t *value;
-    json_object_foreach (object, name, value) {
-        size_t i = 0;
-        while (i < COUNT_OF(members) && strcmp(name, members[i]) != 0)
-            i++;
-        if (i < COUNT_OF(members))
-            continue;
-        fail(error, DUE_INVALID, "the member \"%s\" is unknown",
-             bytes_show(bytes_of_text(name)).text);
-        fail_hint(error, "the usual ones are body, due, key, topic and tag; put your own in an "
-                         "object called properties");
-        return DUE_INVALID;
-    }
+    DUE_TRY(get_instant(row, name, due_ms, error));
+    return *due_ms ? schedule_rules_check_due(*due_ms, name, error) : DUE_OK;
+}
+
+/* Leaves `*duration_ms` alone if the member is absent. */
+static enum due_status get_duration(json_t *object, const char *name, uint64_t *duration_ms,
+                                    struct due_error *error)
+{
+    const char *text = NULL;
+    struct error cause;
+    DUE_TRY(get_text(object, name, &text, error));
+    if (text && units_parse_duration(bytes_of_text(text), duration_ms, &cause) != STATUS_OK)
+        return fail_value(error, &cause, name);
+    if (text && *duration_ms > AHEAD_MS_MAX)
+        return fail(error, DUE_INVALID, "%s is over 10 years", name);
     return DUE_OK;
+}
+
+/* Sets `*index` to the place of the member's word in `words`, which are parted by ", ". Leaves it
+ * alone if the member is absent. */
+static enum due_status get_choice(json_t *object, const char *name, const char *words,
+                                  uint64_t *index, struct due_error *error)
+{
+    const json_t *value = get(object, name);
+    const char *text = json_is_boolean(value) ? json_is_true(value) ? "true" : "false" : NULL;
+    if (!text)
+        DUE_TRY(get_text(object, name, &text, error));
+    if (!text)
+        return DUE_OK;
+    struct bytes rest = bytes_of_text(words);
+    for (*index = 0; rest.size; ++*index)
+        if (bytes_equal_any_case(bytes_trim(bytes_split(&rest, ',')),
+                                 bytes_trim(bytes_of_text(text))))
+            return DUE_OK;
+    return fail(error, DUE_INVALID, "%s is \"%s\", and not one of %s", name,
+                bytes_show(bytes_of_text(text)).text, words);
 }
 
 /* ---- The message ---- */
@@ -148,8 +164,8 @@ static enum due_status read_due(struct import_row *row, struct due_message *mess
                                 struct due_error *error)
 {
     uint64_t other_ms = 0;
-    DUE_TRY(get_instant(row, "due", &message->due_ms, error));
-    DUE_TRY(get_instant(row, "dueMs", &other_ms, error));
+    DUE_TRY(get_due(row, "due", &message->due_ms, error));
+    DUE_TRY(get_due(row, "dueMs", &other_ms, error));
     if (message->due_ms && other_ms && message->due_ms != other_ms)
         return fail(error, DUE_INVALID, "due and dueMs disagree");
     row->due_ms = message->due_ms = max_u64(message->due_ms, other_ms);
@@ -207,6 +223,31 @@ static enum due_status read_repeat(struct import_row *row, struct due_message *m
     return schedule_rules_check_together(message, "", error);
 }
 
+static enum due_status read_bounds(struct import_row *row, struct due_message *message,
+                                   struct due_error *error)
+{
+    DUE_TRY(get_due(row, "start", &message->start_ms, error));
+    DUE_TRY(get_instant(row, "until", &message->until_ms, error));
+    DUE_TRY(get_choice(row->object, "missed", "one, all", &message->missed, error));
+    if ((message->start_ms || message->until_ms || message->missed) && !message->every_ms &&
+        !message->cron)
+        return fail(error, DUE_INVALID, "start, until and missed need a repeat, such as every");
+    if (message->until_ms && message->until_ms < message->start_ms)
+        return fail(error, DUE_INVALID, "until is before start");
+    return DUE_OK;
+}
+
+/* A row's own ifPending overrules --keep. Both count only in a row that has a key, so that a whole
+ * column can hold the same word. */
+static enum due_status read_if_pending(struct import_row *row, struct due_message *message,
+                                       struct due_error *error)
+{
+    uint64_t choice = row->keep ? DUE_KEEP : DUE_REPLACE;
+    DUE_TRY(get_choice(row->object, "ifPending", "replace, keep, update", &choice, error));
+    message->if_pending = message->key ? choice : DUE_REPLACE;
+    return DUE_OK;
+}
+
 static enum due_status read_properties(struct import_row *row, struct due_message *message,
                                        struct due_error *error)
 {
@@ -222,6 +263,10 @@ static enum due_status read_properties(struct import_row *row, struct due_messag
         DUE_TRY(get_text(properties, name, &property.value, error));
         ARRAY_PUSH(&row->properties, property);
     }
+    uint64_t jittered = 0;
+    DUE_TRY(get_choice(row->object, "jittered", "false, true, f, t", &jittered, error));
+    if (jittered % 2)
+        ARRAY_PUSH(&row->properties, {PROPERTY_DUE_JITTERED, "true"});
     message->properties = row->properties.items;
     message->property_count = row->properties.count;
     return DUE_OK;
@@ -265,14 +310,17 @@ static enum due_status pack_message(struct import_row *row, struct due_error *er
     DUE_TRY(get_text(row->object, "tag", &message.tag, error));
     DUE_TRY(get_text(row->object, "keys", &message.keys, error));
     DUE_TRY(read_repeat(row, &message, error));
+    DUE_TRY(read_bounds(row, &message, error));
     DUE_TRY(read_due(row, &message, error));
+    DUE_TRY(get_duration(row->object, "expire", &message.expire_ms, error));
+    DUE_TRY(get_duration(row->object, "jitter", &message.jitter_ms, error));
+    DUE_TRY(read_if_pending(row, &message, error));
     if (message.cron)
         DUE_TRY(schedule_rules_check_cron(&message, &row->zones, error));
     DUE_TRY(read_properties(row, &message, error));
     DUE_TRY(read_body(row, &body, error));
     message.body = body.data;
     message.body_size = body.size;
-    message.if_pending = row->keep && message.key ? DUE_KEEP : DUE_REPLACE;
     DUE_TRY(
         produce_request_pack(&row->produce_request, &row->packed, row->client, &message, error));
     return schedule_rules_check_properties_size(row->produce_request.properties.size, error);
@@ -306,20 +354,29 @@ static enum due_status read_origin(struct import_row *row, struct due_error *err
     return DUE_OK;
 }
 
-enum due_status import_row_read(struct import_row *row, struct bytes line, struct due_error *error)
+enum due_status import_row_read(struct import_row *row, json_t *object, struct due_error *error)
 {
-    json_error_t cause;
     json_decref(row->object);
-    row->object = json_loadb((const char *)line.data, line.size,
-                             JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &cause);
-    if (!json_is_object(row->object)) {
-        fail(error, DUE_INVALID, "it is not a JSON object%s%s", row->object ? "" : ": ",
-             row->object ? "" : cause.text);
-        fail_hint(error, "put one object on each line, in UTF-8; jq -c '.[]' does so to an array");
-        return DUE_INVALID;
-    }
-    DUE_TRY(check_members(row->object, error));
+    row->object = object;
     DUE_TRY(read_topic(row, error));
     DUE_TRY(pack_message(row, error));
     return read_origin(row, error);
+}
+
+enum due_status import_row_identify(struct import_row *row, uint64_t file_hash, uint64_t number,
+                                    struct due_error *error)
+{
+    char id[64];
+    (void)snprintf(id, sizeof(id), "%016" PRIx64 "-%" PRIu64, file_hash, number);
+    struct produce_request *request = &row->produce_request;
+    /* Only the broker group that took the row knows its id, so a second run must go there too. */
+    if (request->route_key.kind == ROUTE_KEY_ANYWHERE) {
+        request->route_key = route_key_at_key(bytes_of_text(id));
+        route_key_at_queue_number(&request->route_key, number);
+    }
+    uint8_t space[2 * sizeof(id)];
+    struct buffer properties = BUFFER_OVER(space);
+    properties_append(&properties, BYTES(PROPERTY_DUE_ID), bytes_of_text(id));
+    properties_append(&properties, BYTES(PROPERTY_DUE_ID_LASTS), BYTES("retention"));
+    return produce_request_add_resend_id(request, &row->packed, buffer_bytes(&properties), error);
 }

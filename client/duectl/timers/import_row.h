@@ -1,4 +1,4 @@
-/* import_row.h: one line of an import, checked and packed for sending. It accepts what
+/* import_row.h: one row of an import, checked and packed for sending. It accepts what
  * timer_json.h writes, and a database's export of a row: null counts as absent, and a number may
  * be in quotes. */
 #pragma once
@@ -31,4 +31,9 @@ struct import_row {
 
 void import_row_deinit(struct import_row *row);
 
-enum due_status import_row_read(struct import_row *row, struct bytes line, struct due_error *error);
+/* Takes `object`, which row_parser.h has made. */
+enum due_status import_row_read(struct import_row *row, json_t *object, struct due_error *error);
+
+/* Gives the row that was just read its resend id, by which the broker knows it in another run. */
+enum due_status import_row_identify(struct import_row *row, uint64_t file_hash, uint64_t number,
+                                    struct due_error *error);

@@ -8,8 +8,6 @@
 #include "base/pack.h"
 #include "base/units.h"
 
-#define BYTE_ORDER_MARK BYTES("\xef\xbb\xbf")
-
 static enum due_status fail_copy(struct due_error *error)
 {
     fail_system(error, DUE_SYSTEM, errno, "cannot copy the input to a temporary file");
@@ -59,13 +57,20 @@ void line_reader_close(struct line_reader *lines)
     buffer_deinit(&lines->line);
 }
 
-/* With its line feed, so that it is empty only at the end. */
-static enum due_status read_line(struct line_reader *lines, struct due_error *error)
+/* A line ends with LF, with CRLF, or as some spreadsheets on a Mac write it, with CR alone. */
+static bool ends_line(int byte, FILE *file)
+{
+    return byte == '\n' || (byte == '\r' && ungetc(getc_unlocked(file), file) != '\n');
+}
+
+enum due_status line_reader_next(struct line_reader *lines, struct bytes *text,
+                                 struct due_error *error)
 {
     struct buffer *line = &lines->line;
     line->size = 0;
     lines->number++;
-    for (int byte = 0; byte != '\n' && (byte = getc_unlocked(lines->file)) != EOF;) {
+    for (int byte = 0;
+         !ends_line(byte, lines->file) && (byte = getc_unlocked(lines->file)) != EOF;) {
         if (line->size == LINE_BYTES_MAX)
             return fail(error, DUE_INVALID, "it is over the limit of %s",
                         units_show_size(LINE_BYTES_MAX).text);
@@ -75,25 +80,7 @@ static enum due_status read_line(struct line_reader *lines, struct due_error *er
         return fail_system(error, DUE_SYSTEM, errno, "it cannot be read");
     if (lines->copy && line->size && fwrite(line->data, line->size, 1, lines->copy) != 1)
         return fail_copy(error);
-    return DUE_OK;
-}
-
-enum due_status line_reader_next(struct line_reader *lines, struct bytes *line,
-                                 struct due_error *error)
-{
-    do {
-        DUE_TRY(read_line(lines, error));
-        *line = buffer_bytes(&lines->line);
-        if (bytes_start_with(*line, BYTE_ORDER_MARK)) /* on any line: files get joined */
-            *line = bytes_after(*line, BYTE_ORDER_MARK.size);
-        *line = bytes_trim(*line);
-    } while (line->size == 0 && lines->line.size);
-
-    if (line->size && memchr(line->data, '\0', line->size)) {
-        fail(error, DUE_INVALID, "it holds a NUL byte");
-        fail_hint(error, "if the file is UTF-16 or compressed, turn it into plain UTF-8");
-        return DUE_INVALID;
-    }
+    *text = buffer_bytes(line);
     return DUE_OK;
 }
 

@@ -24,9 +24,8 @@ enum due_status line_reader_open(struct line_reader *lines, const char *path,
                                  struct due_error *error);
 void line_reader_close(struct line_reader *lines);
 
-/* The next line that is not blank, trimmed and without a byte order mark; empty at the end. It
- * lasts until the next call. */
-enum due_status line_reader_next(struct line_reader *lines, struct bytes *line,
+/* The next line, with its ending; empty at the end of the file. It lasts until the next call. */
+enum due_status line_reader_next(struct line_reader *lines, struct bytes *text,
                                  struct due_error *error);
 
 /* Only after the end has been read. */

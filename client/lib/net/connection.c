@@ -11,6 +11,7 @@
 #include "proto/remoting/codes.h"
 
 enum {
+    IDENTIFY_AGAIN_MS = 60 * 1000,
     WRITE_BYTES = 256 * 1024, /* calls stay queued once this much waits for the socket */
     READS_PER_TURN_MAX = 16,
     PROBE_TIMEOUT_MS = 1000,
@@ -31,6 +32,7 @@ struct connection {
     struct buffer scratch;
     enum server_kind server_kind;
     struct call identify; /* asks for `server_kind` */
+    uint64_t identified_ms;
 
     size_t commits_awaited;
     uint64_t awaited_since_ms; /* since the first of them started, or the last was answered */
@@ -213,8 +215,20 @@ static struct call *next_to_write(struct connection *connection)
     return connection->identify.written ? NULL : &connection->identify;
 }
 
+/* A DueMQ starts to keep resend ids when the last node of its group has been upgraded, which need
+ * not end this connection. */
+static void identify_again(struct connection *connection)
+{
+    if (connection->server_kind != SERVER_DUEMQ || connection->identify.under_way ||
+        loop_now_ms() < connection->identified_ms + IDENTIFY_AGAIN_MS)
+        return;
+    connection->identified_ms = loop_now_ms();
+    call_start(&connection->identify, connection, loop_now_ms() + IDENTIFY_AGAIN_MS);
+}
+
 static void fill_output(struct connection *connection)
 {
+    identify_again(connection);
     for (struct call *call;
          connection->stream.output.size < WRITE_BYTES && (call = next_to_write(connection));) {
         struct due_error cause;
@@ -263,8 +277,10 @@ static void take_frame(struct connection *connection, const struct frame *frame)
     HASH_FIND_INT(connection->written, &frame->opaque, call);
     if (!call)
         return; /* cancelled, or past its deadline */
-    if (call->code == REQUEST_DUE_CLUSTER)
+    if (call->code == REQUEST_DUE_CLUSTER) {
         connection->server_kind = server_kind_of(frame);
+        connection->identified_ms = loop_now_ms();
+    }
     if (call->needs_commit)
         connection->awaited_since_ms = loop_now_ms();
     call_cancel(call);
@@ -396,7 +412,7 @@ static enum reason reason_of(const struct call *call, const struct frame *respon
 {
     struct refusal refusal = refusal_of(response);
     bool is_not_pending = !refusal.has_reason && response->code == call->not_pending_code &&
-                          call->connection->server_kind == SERVER_DUEMQ;
+                          call->connection->server_kind >= SERVER_DUEMQ;
     return is_not_pending ? REASON_NOT_PENDING : refusal.reason;
 }
 

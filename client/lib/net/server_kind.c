@@ -1,5 +1,6 @@
 #include "client/lib/net/server_kind.h"
 
+#include "client/lib/json_reader.h"
 #include "proto/model/properties.h"
 #include "proto/remoting/codes.h"
 
@@ -7,8 +8,21 @@ enum {
     ROCKETMQ_5_VERSION = 412 /* in a frame's header: the first preview of 5.0.0 */
 };
 
+static bool announces_resend_ids(const struct frame *response)
+{
+    struct json_document document;
+    struct json_value report;
+    bool announces =
+        json_document_init(&document, response->body, &report) &&
+        bytes_equal(json_value_text(json_value_member(report, "resendIds")), BYTES("true"));
+    json_document_deinit(&document);
+    return announces;
+}
+
 enum server_kind server_kind_of(const struct frame *response)
 {
+    if (response->code == RESPONSE_OK && announces_resend_ids(response))
+        return SERVER_DUEMQ_RESEND_IDS;
     /* Both servers may refuse the request for its credentials, before they look at its code. Then
      * the header tells them apart: DueMQ gives its language as OTHER, and RocketMQ as JAVA. */
     if (response->code == RESPONSE_OK || (response->code != RESPONSE_UNKNOWN_REQUEST &&
@@ -64,6 +78,9 @@ enum due_status requirement_check(struct requirement requirement, enum server_ki
 {
     if (kind >= requirement.kind)
         return DUE_OK;
+    if (requirement.kind == SERVER_DUEMQ_RESEND_IDS)
+        return fail(error, DUE_UNSUPPORTED, "%s needs resend ids, which %s does not keep",
+                    requirement.feature, address);
     if (requirement.kind == SERVER_DUEMQ)
         return fail(error, DUE_UNSUPPORTED, "%s needs DueMQ, and %s is RocketMQ; nothing was sent",
                     requirement.feature, address);

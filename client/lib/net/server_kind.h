@@ -12,6 +12,7 @@ enum server_kind {
     SERVER_ROCKETMQ_4, /* has only the delay levels */
     SERVER_ROCKETMQ_5,
     SERVER_DUEMQ,
+    SERVER_DUEMQ_RESEND_IDS, /* announces that it recognises a resend by DUE_ID */
 };
 
 /* The least kind of server that a request needs. Zeroed, any server will do. */

@@ -1,5 +1,7 @@
 #include "client/lib/produce/produce_request.h"
 
+#include <inttypes.h>
+
 #include "base/fallible.h"
 #include "base/pack.h"
 #include "base/units.h"
@@ -15,7 +17,7 @@ _Static_assert((int)DUE_KEY_BYTES_MAX == BUSINESS_KEY_BYTES_MAX, "and this one")
 
 enum {
     ID_BYTES_MAX = sizeof((struct due_receipt){0}.id) - 1,
-    /* Kept free for the properties that need no check: a new id, a time and a count. */
+    /* Kept free for the properties that need no check: a new id and a time. */
     SPARE_BYTES = 192,
     BATCH_ENTRY_HEAD_BYTES = 22,
 };
@@ -67,30 +69,52 @@ static enum due_status add_time(struct buffer *out, const struct due_message *me
     return DUE_OK;
 }
 
-/* The broker checks which of these fields may be combined. */
-static enum due_status add_key_and_repeat(struct buffer *out, const struct due_message *message,
-                                          struct due_error *error)
+static enum due_status add_duration(struct buffer *out, const char *name, uint64_t duration_ms,
+                                    struct due_error *error)
 {
-    if (message->if_pending > DUE_KEEP)
-        return fail(error, DUE_INVALID, "if_pending is neither DUE_REPLACE nor DUE_KEEP");
+    return duration_ms ? add_property(out, name, units_show_duration(duration_ms).text, error)
+                       : DUE_OK;
+}
+
+static enum due_status add_number(struct buffer *out, const char *name, uint64_t number,
+                                  struct due_error *error)
+{
+    char digits[sizeof("18446744073709551615")];
+    if (!number)
+        return DUE_OK;
+    (void)snprintf(digits, sizeof(digits), "%" PRIu64, number);
+    return add_property(out, name, digits, error);
+}
+
+/* The broker checks which of these fields may be combined. */
+static enum due_status add_schedule(struct buffer *out, const struct due_message *message,
+                                    struct due_error *error)
+{
+    if (message->if_pending > DUE_UPDATE)
+        return fail(error, DUE_INVALID, "if_pending is not DUE_REPLACE, DUE_KEEP or DUE_UPDATE");
+    if (message->missed > DUE_MISSED_ALL)
+        return fail(error, DUE_INVALID, "missed is neither DUE_MISSED_ONE nor DUE_MISSED_ALL");
     if (message->key) {
         DUE_TRY(arguments_check_key(message->key, error));
         DUE_TRY(add_property(out, PROPERTY_DUE_KEY, message->key, error));
     }
-    if (message->if_pending == DUE_KEEP)
-        DUE_TRY(add_property(out, PROPERTY_DUE_IF_PENDING, "keep", error));
-    if (message->every_ms)
-        DUE_TRY(add_property(out, PROPERTY_DUE_EVERY, units_show_duration(message->every_ms).text,
-                             error));
+    if (message->if_pending)
+        DUE_TRY(add_property(out, PROPERTY_DUE_IF_PENDING,
+                             message->if_pending == DUE_KEEP ? "keep" : "update", error));
+    DUE_TRY(add_duration(out, PROPERTY_DUE_EVERY, message->every_ms, error));
     if (message->cron && !message->cron[0])
         return fail(error, DUE_INVALID, "the cron expression is empty");
     if (message->cron)
         DUE_TRY(add_property(out, PROPERTY_DUE_CRON, message->cron, error));
     if (message->zone)
         DUE_TRY(add_property(out, PROPERTY_DUE_ZONE, message->zone, error));
-    if (message->times)
-        properties_append_i64(out, BYTES(PROPERTY_DUE_TIMES), (int64_t)message->times);
-    return DUE_OK;
+    if (message->missed)
+        DUE_TRY(add_property(out, PROPERTY_DUE_MISSED, "all", error));
+    DUE_TRY(add_number(out, PROPERTY_DUE_TIMES, message->times, error));
+    DUE_TRY(add_number(out, PROPERTY_DUE_START, message->start_ms, error));
+    DUE_TRY(add_number(out, PROPERTY_DUE_UNTIL, message->until_ms, error));
+    DUE_TRY(add_duration(out, PROPERTY_DUE_EXPIRE, message->expire_ms, error));
+    return add_duration(out, PROPERTY_DUE_JITTER, message->jitter_ms, error);
 }
 
 /* Whether a field of the message overrides the property `name`. Fields take precedence, so a
@@ -132,7 +156,7 @@ static enum due_status encode(struct buffer *out, struct due_client *client,
         if (!property->name || !is_overruled(message, property->name))
             DUE_TRY(add_property(out, property->name, property->value, error));
     }
-    return add_key_and_repeat(out, message, error); /* last, since the last of a name wins */
+    return add_schedule(out, message, error); /* last, since the last of a name wins */
 }
 
 /* Whether the cancel holds only its id and its key, as due_cancel's does. A broker cannot find such
@@ -173,6 +197,34 @@ enum due_status produce_request_pack(struct produce_request *request, struct buf
     if (known.order_key)
         route_key_at_order_key(&request->route_key, bytes_of_text(known.order_key));
     return DUE_OK;
+}
+
+enum due_status produce_request_add_resend_id(struct produce_request *request, struct buffer *space,
+                                              struct bytes properties, struct due_error *error)
+{
+    if (space->size + properties.size > SENT_PROPERTIES_BYTES_MAX)
+        return DUE_OK;
+    if (!buffer_try_append(space, properties))
+        return fail_memory(error);
+    request->properties = buffer_bytes(space);
+    request->resend_id_bytes = properties.size;
+    return DUE_OK;
+}
+
+enum due_status produce_request_pack_send(struct produce_request *request, struct buffer *space,
+                                          struct due_client *client,
+                                          const struct due_message *message,
+                                          struct due_error *error)
+{
+    DUE_TRY(produce_request_pack(request, space, client, message, error));
+    if (request->route_key.kind != ROUTE_KEY_KEY || request->is_cancel ||
+        properties_find(request->properties, BYTES(PROPERTY_DUE_ID)).size)
+        return DUE_OK;
+    uint8_t text[sizeof(PROPERTY_DUE_ID) + ID_BYTES_MAX + 1];
+    struct buffer id = BUFFER_OVER(text);
+    properties_append(&id, BYTES(PROPERTY_DUE_ID),
+                      properties_find(request->properties, BYTES(PROPERTY_UNIQUE_KEY)));
+    return produce_request_add_resend_id(request, space, buffer_bytes(&id), error);
 }
 
 static enum due_status add_entry(struct buffer *out, const struct produce_request *entry,

@@ -18,6 +18,9 @@ struct produce_request {
      * handle or a move: the request's fields, encoded like properties. */
     struct bytes properties;
     struct bytes body;
+    /* How much at the end of `properties` is a resend id that the library has added. That is left
+     * out for a broker that does not announce resend ids. */
+    size_t resend_id_bytes;
 
     /* Zero, except in a message that duectl imports from another broker. */
     uint32_t user_flag;
@@ -30,6 +33,23 @@ struct produce_request {
 enum due_status produce_request_pack(struct produce_request *request, struct buffer *space,
                                      struct due_client *client, const struct due_message *message,
                                      struct due_error *error);
+
+/* The same, and gives a message that has a key its own id as a resend id. */
+enum due_status produce_request_pack_send(struct produce_request *request, struct buffer *space,
+                                          struct due_client *client,
+                                          const struct due_message *message,
+                                          struct due_error *error);
+
+/* Appends the encoded `properties` of a resend id to a request that was packed into `space`,
+ * unless its properties would then be over their limit. */
+enum due_status produce_request_add_resend_id(struct produce_request *request, struct buffer *space,
+                                              struct bytes properties, struct due_error *error);
+
+/* Without the resend id that the library has added. */
+static inline struct bytes produce_request_own_properties(const struct produce_request *request)
+{
+    return bytes_head(request->properties, request->properties.size - request->resend_id_bytes);
+}
 
 enum due_status produce_request_pack_batch(struct produce_request *request, struct buffer *space,
                                            struct due_client *client,

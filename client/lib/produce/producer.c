@@ -4,6 +4,7 @@
 
 #include "base/fallible.h"
 #include "client/lib/arguments.h"
+#include "client/lib/produce/timer_control.h"
 #include "client/lib/produce/topic_sender.h"
 #include "client/lib/route/tiers.h"
 #include "proto/remoting/codes.h"
@@ -33,6 +34,7 @@ struct due_producer {
     /* Sends completed in this turn; subtracted from `in_flight` at its end, under one lock. */
     struct load completed;
     struct task release_room;
+    bool dropped_resend_id;
 
     struct sync_task closing;
 };
@@ -87,6 +89,14 @@ static void complete(struct send *send, const struct frame *response, const stru
                  bytes_of_text(send->broker_name));
         set_text(receipt.recall_handle, sizeof(receipt.recall_handle),
                  frame_field(response, BYTES("recallHandle")));
+        receipt.kept = bytes_equal(frame_field(response, BYTES("kept")), BYTES("true"));
+        struct timer_location timer;
+        if (receipt.recall_handle[0] && !receipt.kept &&
+            timer_control_locate(receipt.recall_handle, &timer, NULL) == DUE_OK)
+            receipt.due_ms = timer.due_ms;
+        /* After a lost answer, the first send was the library's own attempt. */
+        receipt.duplicate = !send->in_doubt &&
+                            bytes_equal(frame_field(response, BYTES("duplicate")), BYTES("true"));
     }
     for (struct bytes id; produce_request_next_id(&send->request, &id);) {
         set_text(receipt.id, sizeof(receipt.id), id);
@@ -94,6 +104,7 @@ static void complete(struct send *send, const struct frame *response, const stru
     }
 
     struct due_producer *producer = async->producer;
+    producer->dropped_resend_id |= send->dropped_resend_id;
     producer->completed.sends++;
     producer->completed.bytes += async->size;
     loop_defer(producer->client->loop, &producer->release_room);
@@ -174,8 +185,9 @@ enum due_status producer_send_async(struct due_producer *producer, struct bytes 
         .size = size,
     };
     if (request.code == REQUEST_SEND_V2)
-        async->send.request.requirement =
-            requirement_max(request.requirement, requirement_of_message(request.properties, false));
+        async->send.request.requirement = requirement_max(
+            request.requirement,
+            requirement_of_message(produce_request_own_properties(&request), false));
     struct buffer copies = {.data = async->copies, .capacity = size};
     async->send.topic = copy_into(&copies, topic);
     async->send.request.properties = copy_into(&copies, request.properties);
@@ -205,7 +217,7 @@ static enum due_status send_async(struct due_producer *producer, const char *top
     enum due_status status =
         input.is_batch ? produce_request_pack_batch(&request, &space, client, input.messages,
                                                     input.count, error)
-                       : produce_request_pack(&request, &space, client, input.messages, error);
+                       : produce_request_pack_send(&request, &space, client, input.messages, error);
     if (status == DUE_OK)
         status =
             producer_send_async(producer, bytes_of_text(topic), request, callback, context, error);
@@ -346,6 +358,11 @@ struct due_client *producer_client(const struct due_producer *producer)
 uint32_t producer_timeout_ms(const struct due_producer *producer)
 {
     return producer->timeout_ms;
+}
+
+bool producer_dropped_resend_id(const struct due_producer *producer)
+{
+    return producer->dropped_resend_id;
 }
 
 enum due_status due_producer_flush(struct due_producer *producer, uint32_t timeout_ms,

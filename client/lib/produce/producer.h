@@ -15,5 +15,8 @@ enum due_status producer_send_sync(struct due_producer *producer, struct bytes t
                                    struct produce_request request, struct due_receipt *receipt,
                                    struct due_error *error);
 
+/* Whether a message went without its resend id, since its broker keeps none. Only after a flush. */
+bool producer_dropped_resend_id(const struct due_producer *producer);
+
 struct due_client *producer_client(const struct due_producer *producer);
 uint32_t producer_timeout_ms(const struct due_producer *producer);

@@ -12,6 +12,7 @@ enum {
     /* For a route that lacks a master, or is the default route of a new topic. */
     TEMPORARY_ROUTE_AGE_MS_MAX = 1000,
     REVIEW_MS = 50,
+    RESEND_MS_MAX = 30 * 60 * 1000, /* well within the hour for which a broker keeps an id */
     RECALL_MARGIN_MS = 10000, /* for RocketMQ to act on a cancel, and for the clocks to differ */
 };
 
@@ -42,6 +43,15 @@ static const char *action_of(const struct produce_request *request)
     return request->code == REQUEST_DUE_TIMER_MOVE ? "move a timer in" : "send to";
 }
 
+static const char *advice_in_doubt(const struct send *send)
+{
+    if (send->request.is_cancel || send->request.code == REQUEST_DUE_TIMER_MOVE)
+        return "it may have had effect, so \"not pending\" would now prove nothing";
+    return send->wrote_resend_id
+               ? "it may have been stored; for an hour, it is safe to send again with the same id"
+               : "it may have been stored, so sending again may deliver it twice";
+}
+
 static void fail_send(struct send *send, const struct due_error *cause)
 {
     const char *action = action_of(&send->request);
@@ -51,11 +61,7 @@ static void fail_send(struct send *send, const struct due_error *cause)
         uncertain.status = DUE_UNCERTAIN;
         fail_because(&error, &uncertain, "the request to %s \"%.*s\" was not confirmed", action,
                      BYTES_ARG(send->topic));
-        bool is_message = !send->request.is_cancel && send->request.code != REQUEST_DUE_TIMER_MOVE;
-        fail_hint(&error,
-                  is_message
-                      ? "it may have been stored, so sending again may deliver it twice"
-                      : "it may have had effect, so \"not pending\" would now prove nothing");
+        fail_hint(&error, advice_in_doubt(send));
     } else {
         fail_because(&error, cause, "cannot %s \"%.*s\"", action, BYTES_ARG(send->topic));
     }
@@ -228,10 +234,15 @@ static void write_send(struct call *call, struct frame_writer *writer)
         frame_add_i64(writer, BYTES("j"), send->request.retries);
         frame_add_i64(writer, BYTES("l"), INT32_MAX); /* or it may become a dead letter */
     }
+    send->wrote_resend_id = send->request.resend_id_bytes &&
+                            connection_server_kind(call->connection) == SERVER_DUEMQ_RESEND_IDS;
+    send->dropped_resend_id |= send->request.resend_id_bytes && !send->wrote_resend_id;
     if (call->code == REQUEST_SEND_BATCH)
         frame_add(writer, BYTES("m"), BYTES("true"));
-    else
+    else if (send->wrote_resend_id)
         frame_add(writer, BYTES("i"), send->request.properties);
+    else
+        frame_add(writer, BYTES("i"), produce_request_own_properties(&send->request));
     frame_add_text(writer, BYTES("n"), send->broker_name);
     frame_begin_body(writer);
     buffer_append(writer->out, send->request.body);
@@ -255,7 +266,7 @@ static const struct due_error *check_late_recall(const struct send *send,
                                                  struct due_error *uncertain)
 {
     if (send->request.code != REQUEST_RECALL ||
-        connection_server_kind(send->call.connection) == SERVER_DUEMQ)
+        connection_server_kind(send->call.connection) >= SERVER_DUEMQ)
         return NULL;
     struct clock clock = clock_real();
     if (clock_wall_ms(&clock) + RECALL_MARGIN_MS <= send->request.recalled_due_ms)
@@ -286,8 +297,11 @@ static void on_outcome(struct call *call, const struct frame *response,
     }
     if (error->response_code != RESPONSE_ILLEGAL_MESSAGE && error->status != DUE_NOT_PENDING)
         send->sender->route_expiry_ms = 0; /* the route may be stale */
-    bool repeats_in_doubt =
-        error->status == DUE_UNCERTAIN && (send->request.is_cancel || may_fall_back(send));
+    bool is_recognised = send->wrote_resend_id && !send->outlasts_resend_id;
+    bool repeats_in_doubt = error->status == DUE_UNCERTAIN &&
+                            (send->request.is_cancel || is_recognised || may_fall_back(send));
+    if (repeats_in_doubt && is_recognised)
+        call->requirement = (struct requirement){SERVER_DUEMQ_RESEND_IDS, "a second attempt"};
     send->in_doubt |= repeats_in_doubt;
     /* A send that could not be written for lack of memory has been overtaken by the sends queued
      * behind it, so it is not retried. */
@@ -433,6 +447,7 @@ void topic_senders_send(struct topic_senders *senders, struct send *send)
     send->is_latest = send->is_overtaken = false;
     if (!send->request.born_ms)
         send->request.born_ms = clock_wall_ms(&clock);
+    send->outlasts_resend_id = send->deadline_ms > loop_now_ms() + RESEND_MS_MAX;
     send->expiry.fire = on_expiry;
     send->call.code = send->request.code;
     bool has_fields =

@@ -6,9 +6,10 @@
  * server in turn.
  *
  * A send is retried only after an error that proves that nothing was stored, so no message is
- * stored twice. Two kinds are also retried after DUE_UNCERTAIN: a cancel, and a message without
- * a route key if its producer has `attempt_timeout_ms`. Nothing is retried once a later request
- * for the same key has been written, since the retry would undo that request. */
+ * stored twice. Three kinds are also retried after DUE_UNCERTAIN: a cancel, a message that went
+ * with a resend id, and a message without a route key if its producer has `attempt_timeout_ms`.
+ * Nothing is retried once a later request for the same key has been written, since the retry would
+ * undo that request. */
 #pragma once
 
 #include "base/hash.h"
@@ -32,8 +33,11 @@ struct send {
 
     struct topic_sender *sender;
     struct send_target *target;
-    bool in_doubt;  /* an earlier attempt may have had effect */
-    bool is_latest; /* the last written request for its key, and so in `hh` */
+    bool in_doubt;           /* an earlier attempt may have had effect */
+    bool wrote_resend_id;    /* in its latest attempt */
+    bool dropped_resend_id;  /* in any attempt */
+    bool outlasts_resend_id; /* its deadline is so far that the broker may forget the id first */
+    bool is_latest;          /* the last written request for its key, and so in `hh` */
     bool is_overtaken;
     UT_hash_handle hh;
     struct call call;

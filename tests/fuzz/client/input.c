@@ -1,6 +1,7 @@
 /* input.c: what duectl reads from people, and libduemq from servers. */
 #include "client/duectl/output/instant.h"
 #include "client/duectl/timers/import_row.h"
+#include "client/duectl/timers/row_parser.h"
 #include "client/duectl/timers/timer_json.h"
 #include "client/lib/consume/fetched_message.h"
 #include "client/lib/route/route.h"
@@ -20,20 +21,38 @@ FUZZ_TARGET(instant)
     free(text);
 }
 
+static enum due_status import_line(struct row_parser *parser, struct import_row *row,
+                                   struct bytes line, struct due_error *error)
+{
+    json_t *object;
+    DUE_TRY(row_parser_take(parser, line, &object, error));
+    if (!object)
+        return DUE_OK;
+    DUE_TRY(import_row_read(row, object, error));
+    DUE_TRY(import_row_identify(row, 1, 1, error));
+    fuzz_touch(row->produce_request.properties);
+    fuzz_touch(row->produce_request.body);
+    return DUE_OK;
+}
+
+/* JSON Lines or CSV. */
 FUZZ_TARGET(import)
 {
     struct due_client client = {0};
-    struct import_row import_row = {.client = &client, .time_zone = "+08:00"};
+    struct row_parser parser = {0};
+    struct import_row row = {.client = &client, .time_zone = "+08:00"};
     struct due_error error;
-    while (input.size) {
-        if (import_row_read(&import_row, bytes_split(&input, '\n'), &error) == DUE_OK) {
-            fuzz_touch(import_row.produce_request.properties);
-            fuzz_touch(import_row.produce_request.body);
-        } else {
-            ASSERT(error.message[0]);
-        }
-    }
-    import_row_deinit(&import_row);
+    enum due_status status;
+    struct bytes line;
+    do {
+        line = input;
+        bytes_split(&input, '\n');
+        line.size -= input.size;
+        status = import_line(&parser, &row, line, &error);
+    } while (status == DUE_OK && line.size);
+    ASSERT(status == DUE_OK || error.message[0]);
+    import_row_deinit(&row);
+    row_parser_deinit(&parser);
 }
 
 FUZZ_TARGET(pulled)
