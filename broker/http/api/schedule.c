@@ -18,8 +18,7 @@ static enum status read_at(const struct exchange *exchange, struct bytes text, i
     return status == STATUS_OK ? STATUS_OK : error_wrap(error, "at");
 }
 
-static enum status read_due(const struct exchange *exchange, struct due_time *due,
-                            struct error *error)
+enum status exchange_due(const struct exchange *exchange, struct due_time *due, struct error *error)
 {
     const json_t *delay = json_object_get(exchange->body, "delay");
     const json_t *delay_ms = json_object_get(exchange->body, "delayMs");
@@ -89,6 +88,8 @@ static void encode_sent(struct exchange *exchange, const void *result)
         if (!sent->kept)
             buffer_append_decimal(out, (int64_t)sent->due_ms);
     }
+    if (sent->duplicate)
+        buffer_append(out, BYTES(",\"duplicate\":true"));
     buffer_append(out, BYTES("}\n"));
     exchange_reply(exchange, HTTP_STATUS_OK, JSON_TYPE);
 }
@@ -104,6 +105,12 @@ enum status serve_send(struct exchange *exchange, struct error *error)
         .zone = exchange_text(exchange, "zone"),
         .has_times = json_object_get(exchange->body, "times") != NULL,
         .times = exchange_number(exchange, "times", 0),
+        .start = exchange_text(exchange, "start"),
+        .until = exchange_text(exchange, "until"),
+        .missed = exchange_text(exchange, "missed"),
+        .expire = exchange_text(exchange, "expire"),
+        .jitter = exchange_text(exchange, "jitter"),
+        .if_pending = exchange_text(exchange, "ifPending"),
         .id = exchange_text(exchange, "id"),
         .tag = exchange_text(exchange, "tag"),
     };
@@ -111,7 +118,7 @@ enum status serve_send(struct exchange *exchange, struct error *error)
                                    .options = &options,
                                    .queue = exchange_number(exchange, "queue", -1),
                                    .reconsume_times_max = SEND_RETRIES_OF_GROUP};
-    TRY(read_due(exchange, &options.due, error));
+    TRY(exchange_due(exchange, &options.due, error));
 
     property_list properties = {0};
     struct buffer decoded = {0};
@@ -130,11 +137,12 @@ enum status serve_send(struct exchange *exchange, struct error *error)
 
 enum status serve_cancel(struct exchange *exchange, struct error *error)
 {
-    (void)error;
     struct timer_request request = {.head = exchange_op(exchange, OP_CANCEL),
                                     .key = exchange_parameter(exchange, "key"),
                                     .handle = exchange_parameter(exchange, "handle"),
                                     .id = exchange_parameter(exchange, "id")};
+    if (!request.key.data == !request.handle.data)
+        return error_set(error, STATUS_INVALID, "give exactly one of key and handle");
     return exchange_call(exchange, &request.head, exchange_reply_empty);
 }
 
@@ -151,7 +159,7 @@ enum status serve_move(struct exchange *exchange, struct error *error)
                                     .key = exchange_parameter(exchange, "key"),
                                     .handle = exchange_parameter(exchange, "handle"),
                                     .fire = exchange_flag(exchange, "fire")};
-    TRY(read_due(exchange, &request.due, error));
+    TRY(exchange_due(exchange, &request.due, error));
     if ((request.due.kind != DUE_NOT_GIVEN) == request.fire)
         return error_set(error, STATUS_INVALID,
                          "give exactly one of delay, delayMs, at, dueMs and fire");

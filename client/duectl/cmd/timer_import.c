@@ -233,10 +233,11 @@ static struct shown show_outcomes(const struct pipeline *pipeline)
 static void hint_at_next_run(const struct import *import, bool lacks_ids, struct due_error *error)
 {
     char hint[sizeof(error->hint)];
-    (void)snprintf(hint, sizeof(hint),
-                   "all lines before it are in; import the same file%s%s to add the rest, and no "
-                   "line is scheduled twice",
-                   import->again[0] ? " with --again=" : " again", import->again);
+    (void)snprintf(
+        hint, sizeof(hint),
+        "all lines before it are in; later, import the same file%s%s to add the rest, and no "
+        "line is scheduled twice",
+        import->again[0] ? " with --again=" : " again", import->again);
     fail_hint(error, !lacks_ids
                          ? hint
                          : "all lines before it are in, and some later ones may be; this broker "

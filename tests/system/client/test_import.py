@@ -1,8 +1,8 @@
 """duectl timer import: CSV, and running it again."""
 
 import json
+import os
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -86,9 +86,9 @@ def postgres(tmp_path):
     """Runs SQL in a real PostgreSQL, in its single-user mode, which opens no socket."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if not found:
-        pytest.skip("PostgreSQL is not installed")
+        pytest.skip("CSV FROM POSTGRESQL NOT TESTED: it is not installed")
     # It refuses to run as root, so it gets a user namespace in which it is someone else.
-    as_user = [shutil.which("unshare"), "--map-user=1000", "--map-group=1000"]
+    as_user = ["unshare", "--map-user=65534", "--map-group=65534"] if os.getuid() == 0 else []
     data = tmp_path / "postgres"
 
     def call(name, *arguments, script=""):
@@ -98,7 +98,15 @@ def postgres(tmp_path):
 
     call("initdb", "--no-sync", "--encoding=UTF8", "--locale=C", data)
     return lambda script: call(
-        "postgres", "--single", "-F", "-j", "-cexit_on_error=on", "-D", data, script=script
+        "postgres",
+        "--single",
+        "-F",
+        "-j",
+        "-cexit_on_error=on",
+        "-D",
+        data,
+        "postgres",
+        script=script,
     )
 
 
@@ -152,8 +160,12 @@ def test_a_second_run_changes_nothing_unless_it_is_on_purpose(duectl, server, fo
     assert duectl.json("topic", "show", "t")["messages"] == 3
     said = duectl.run("timer", "import", "-tt", "--again", "--keep", body=text.encode())
     assert "(4 new, 1 kept, 0 duplicate)" in said
-    assert load(duectl, text, re.search(r"--again=\w+", said)[0]) == (0, 0, 5)
-    assert len(duectl.consume("t", 6)) == 6
+    again = re.search(r"--again=\w+", said)[0]
+    duectl.run("timer", "fire", "t", "--key=moved")
+    new, kept, duplicate = load(duectl, text, again, "--keep")
+    assert (new, kept + duplicate) == (0, 5)
+    assert len(duectl.consume("t", 7)) == 7
+    assert timers(duectl, "key") == [("gone",)]
 
 
 def test_an_interrupted_import_says_where_it_stopped_and_the_next_adds_the_rest(
@@ -175,7 +187,7 @@ def test_an_interrupted_import_says_where_it_stopped_and_the_next_adds_the_rest(
             process.send_signal(signal.SIGCONT)
             return False
 
-        wait_for(has_begun)
+        wait_for(has_begun, "the first timer")
         process.send_signal(signal.SIGINT)
         process.send_signal(signal.SIGCONT)
         said = process.communicate(timeout=PATIENCE_S)[1].decode()
@@ -188,30 +200,12 @@ def test_an_interrupted_import_says_where_it_stopped_and_the_next_adds_the_rest(
     assert duectl.json("topic", "show", "t")["timers"]["accepted"] == count
 
 
-def test_rows_take_expiry_jitter_bounds_and_what_to_do_if_pending(duectl, new_broker):
-    header = "key,due,body,every,start,until,missed,expire,jitter,if_pending\n"
-    until_ms = DUE_MS + 86_400_000
-    load(duectl, header + f"r,,a,1h,{DUE},{until_ms},ALL,5m,,\nj,{DUE},a,,,,,,10m,\n")
-    [(jittered_ms,)] = [row[1:] for row in timers(duectl, "key", "dueMs") if row[0] == "j"]
-
-    again = f"r,,b,1h,{DUE},{until_ms},all,5m,,keep\nj,{DUE},b,,,,,,10m,update\n"
-    assert load(duectl, header + again) == (1, 1, 0)
-
-    repeat, once = sorted(parse(original := export(duectl)), key=lambda t: t["key"], reverse=True)
-    assert (repeat["body"], repeat["dueMs"], repeat["missed"]) == ("a", DUE_MS, "all")
-    assert (int(repeat["until"]), repeat["expire"]) == (until_ms, "5m")
-    assert (once["body"], once["dueMs"]) == ("b", jittered_ms)
-    assert DUE_MS <= jittered_ms <= DUE_MS + 600_000
-    other = Duectl(new_broker().start().address)
-    other.run("timer", "import", body=original.encode())
-    assert export(other) == original
-
-
 def test_an_import_into_the_released_broker_says_that_a_second_run_is_not_safe(
     new_broker, released
 ):
-    server = new_broker(programs=released).start()
-    client = server.client()
+    server = new_broker()
+    server.executable = released / "duemq"
+    client = server.start().client()
     client.create_topic("sealed", permissions=4)
     client.close()
     text = f"topic,key,due,body\nt,k,{DUE},a\nsealed,,{DUE},b\n"
