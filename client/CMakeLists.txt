@@ -27,10 +27,12 @@ add_custom_command(OUTPUT duemq.o
 add_library(client_static STATIC duemq.o)
 set_target_properties(client_static PROPERTIES OUTPUT_NAME duemq LINKER_LANGUAGE C)
 
+find_library(CSV_LIBRARY csv REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS duectl/*.c)
 list(FILTER sources EXCLUDE REGEX /main.c$)
 add_library(duectl_commands STATIC ${sources})
-target_link_libraries(duectl_commands PUBLIC client base_linux store PkgConfig::JANSSON)
+target_link_libraries(duectl_commands PUBLIC client base_linux store PkgConfig::JANSSON
+  PkgConfig::XXHASH ${CSV_LIBRARY})
 add_executable(duectl duectl/main.c)
 target_link_libraries(duectl PRIVATE duectl_commands)
 

@@ -1,5 +1,6 @@
 #include "broker/http/connection.h"
 
+#include "broker/http/bulk.h"
 #include "broker/http/request.h"
 #include "proto/security/secret.h"
 
@@ -21,7 +22,7 @@ struct http_connection {
     struct connection connection;
     struct op_session session;
     enum phase phase;
-    bool call_pending;
+    size_t pending_calls;
     bool wants_continue;  /* the client waits for "100 Continue" before it sends the body */
     size_t request_bytes; /* of a whole request that is still in the input */
     struct parser parser;
@@ -83,7 +84,7 @@ static void advance(struct http_connection *client)
     connection_pause(connection);
     if (client->exchange.answered) {
         client->phase = PHASE_HOLDING;
-    } else if (client->call_pending) {
+    } else if (client->pending_calls) {
         client->phase = PHASE_WAITING;
     } else {
         client->phase = PHASE_RUNNING;
@@ -96,7 +97,8 @@ static void advance(struct http_connection *client)
 static struct http_connection *take_answer(const struct op_caller *caller, uint64_t wait_position)
 {
     struct http_connection *client = of_session(caller->session);
-    client->call_pending = false;
+    client->pending_calls--;
+    client->exchange.item = caller->tag;
     client->exchange.wait_position = max_u64(client->exchange.wait_position, wait_position);
     return client;
 }
@@ -133,16 +135,21 @@ static bool match_password(const struct credentials *credentials, struct bytes p
 enum status exchange_call(struct exchange *exchange, const struct op_request *request,
                           exchange_encoder *encode)
 {
+    if (bulk_is_prefetching(exchange->bulk)) {
+        ops_prefetch(exchange->http->options.ops, request);
+        return STATUS_OK;
+    }
     struct http_connection *client = of_connection(exchange->connection);
     struct op_caller caller = {.session = &client->session,
                                .principal.ip = client->connection.peer.ip,
-                               .encode = on_result};
+                               .encode = on_result,
+                               .tag = exchange->item};
     struct basic_credentials basic = {.credentials.match = match_password,
                                       .password = buffer_bytes(&exchange->login)};
     if (exchange->login.size)
         basic.credentials.user = bytes_split(&basic.password, ':');
     exchange->encode = encode;
-    client->call_pending = true;
+    client->pending_calls++;
 
     struct op_call call;
     struct error error;
@@ -151,7 +158,7 @@ enum status exchange_call(struct exchange *exchange, const struct op_request *re
     if (status == STATUS_OK)
         status = ops_run(&call, request, on_result, &error);
     if (ops_end(&call, status, &error) == OP_RETRY) {
-        client->call_pending = false;
+        client->pending_calls--;
         return STATUS_WOULD_BLOCK;
     }
     exchange->has_called = true;
@@ -178,7 +185,7 @@ static void give_up(struct http_connection *client, const char *reason)
     struct exchange *exchange = &client->exchange;
     /* Closing the session is the one way to abandon a call, and the connection ends with it. An
      * unconsumed request would be read again. */
-    if (client->call_pending || client->request_bytes) {
+    if (client->pending_calls || client->request_bytes) {
         op_session_close(exchange->http->options.ops, &client->session);
         exchange->keep_alive = false;
     }

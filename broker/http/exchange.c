@@ -1,12 +1,14 @@
 #include "broker/http/exchange.h"
 
 #include "base/units.h"
+#include "broker/http/bulk.h"
 
 void exchange_reset(struct exchange *exchange)
 {
     exchange->http->long_poll_count -= exchange->is_long_poll;
     json_decref(exchange->body);
     json_decref(exchange->gathered);
+    bulk_destroy(exchange->bulk);
     buffer_deinit(&exchange->values);
     buffer_deinit(&exchange->login);
     buffer_deinit(&exchange->allowed);

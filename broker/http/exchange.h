@@ -77,6 +77,9 @@ struct exchange {
     void (*on_refusal)(struct exchange *exchange, const struct op_refusal *refusal);
     void (*on_timeout)(struct exchange *exchange);
 
+    struct bulk *bulk; /* NULL unless the request has many items: see bulk.h */
+    size_t item;       /* the one whose call is being made or answered */
+
     exchange_encoder *encode; /* of the call under way */
     uint64_t wait_position;
     size_t

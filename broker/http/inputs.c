@@ -4,6 +4,7 @@
 
 #include "base/scan.h"
 #include "base/spelling.h"
+#include "broker/http/bulk.h"
 #include "broker/http/request.h"
 
 enum {
@@ -17,6 +18,7 @@ static const char *const type_names[] = {
     [INPUT_NUMBER] = "a whole number",
     [INPUT_FLAG] = "true or false",
     [INPUT_OBJECT] = "an object",
+    [INPUT_ARRAY] = "an array",
 };
 
 /* NULL, having set the error, if there is none. */
@@ -133,6 +135,8 @@ static bool has_type(const json_t *value, enum input_type type)
         return json_is_integer(value);
     case INPUT_FLAG:
         return json_is_boolean(value);
+    case INPUT_ARRAY:
+        return json_is_array(value);
     default:
         return json_is_object(value);
     }
@@ -164,14 +168,30 @@ static enum status check_member(json_t *body, const struct input *input, const j
     return STATUS_OK;
 }
 
+enum status request_check_members(const struct input *inputs, json_t *object, struct error *error)
+{
+    const char *name;
+    json_t *value;
+    void *next;
+    json_object_foreach_safe(object, next, name, value)
+    {
+        const struct input *input = find_input(inputs, "member", bytes_of_text(name), error);
+        if (!input)
+            return error->status;
+        TRY(check_member(object, input, value, error));
+    }
+    return STATUS_OK;
+}
+
 enum status request_read_body(struct exchange *exchange, struct bytes text, struct error *error)
 {
     if (!text.size)
         return STATUS_OK;
     scan_prefix(&text, "\xef\xbb\xbf"); /* a byte order mark, from a file saved on Windows */
-    if (text.size >= BODY_VALUES_MAX && count_values(text) > BODY_VALUES_MAX)
-        return error_set(error, STATUS_INVALID, "a request's body has at most %d values",
-                         BODY_VALUES_MAX);
+    size_t values_max = exchange->route->item ? BULK_VALUES_MAX : BODY_VALUES_MAX;
+    if (text.size >= values_max && count_values(text) > values_max)
+        return error_set(error, STATUS_INVALID, "a request's body has at most %zu values",
+                         values_max);
     json_error_t fault;
     exchange->body = json_loadb((const char *)text.data, text.size,
                                 JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
@@ -180,17 +200,5 @@ enum status request_read_body(struct exchange *exchange, struct bytes text, stru
                          bytes_show(bytes_of_text(fault.text)).text, fault.position);
     if (!json_is_object(exchange->body))
         return error_set(error, STATUS_INVALID, "the request's body must be an object");
-
-    const char *name;
-    json_t *value;
-    void *next;
-    json_object_foreach_safe(exchange->body, next, name, value)
-    {
-        const struct input *input =
-            find_input(exchange->route->members, "member", bytes_of_text(name), error);
-        if (!input)
-            return error->status;
-        TRY(check_member(exchange->body, input, value, error));
-    }
-    return STATUS_OK;
+    return request_check_members(exchange->route->members, exchange->body, error);
 }

@@ -160,6 +160,46 @@ paths:
           description: Accepted
           content: {application/json: {schema: {$ref: "#/components/schemas/Sent"}}}
         default: *error
+  /v1/topics/{topic}/bulk/send:
+    parameters: [*topic]
+    post:
+      operationId: sendMany
+      summary: Send up to 1,000 messages, with a result for each
+      requestBody:
+        content:
+          application/json:
+            schema:
+              required: [items]
+              properties:
+                items:
+                  type: array
+                  maxItems: 1000
+                  items: {allOf: [{$ref: "#/components/schemas/Sending"}, {properties: {key: {type: string}}}]}
+      responses: &results
+        "200":
+          description: Each item has a result, which may be a failure
+          content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}}
+        default: *error
+  /v1/topics/{topic}/bulk/cancel:
+    parameters: [*topic]
+    post:
+      operationId: cancelEach
+      summary: Cancel up to 1,000 timers by key or handle, with a result for each
+      requestBody:
+        content:
+          application/json:
+            schema:
+              required: [items]
+              properties:
+                items:
+                  type: array
+                  maxItems: 1000
+                  items:
+                    properties:
+                      key: {type: string}
+                      handle: {type: string, description: In place of `key`}
+                      id: {type: string, description: With `key`; repeating the item then succeeds again}
+      responses: *results
   /v1/topics/{topic}/timers:
     parameters: [*topic]
     get:
@@ -260,6 +300,19 @@ paths:
           description: Perhaps none
           content: {application/json: {schema: {$ref: "#/components/schemas/Received"}}}
         default: *error
+  /v1/topics/{topic}/groups/{group}/bulk/ack:
+    parameters: [*topic, *group]
+    post:
+      operationId: acknowledgeMany
+      summary: Acknowledge up to 1,000 messages, with a result for each
+      requestBody:
+        content:
+          application/json:
+            schema:
+              required: [items]
+              properties:
+                items: {type: array, maxItems: 1000, items: {required: [receipt], properties: {receipt: {type: string}}}}
+      responses: *results
   /v1/topics/{topic}/groups/{group}/receipts/{receipt}:
     parameters:
       - *topic
@@ -404,6 +457,19 @@ components:
         dueMs: {type: integer, description: If it is a timer and was not dropped}
         kept: {const: true, description: It was dropped for a pending one with another id; the handle is that one's}
         duplicate: {const: true, description: It was a resend and changed nothing; the rest is the first's answer}
+    Results:
+      type: object
+      required: [results, failed]
+      properties:
+        failed: {type: integer, description: How many results have a status of 400 or more}
+        results:
+          type: array
+          description: In the order of the items. Each is the status and the answer that the item would get as a request of its own
+          items:
+            allOf:
+              - {required: [status], properties: {status: *integer}}
+              - {properties: {id: *text, handle: *text, dueMs: *integer, kept: {const: true}, duplicate: {const: true}}}
+              - {properties: {error: *text, message: *text, brokerName: *text, httpAddress: *text, addresses: *addresses}}
     Moved:
       type: object
       required: [handle, dueMs]

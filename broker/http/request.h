@@ -13,9 +13,10 @@ enum status request_accept(struct exchange *exchange, const struct request_head 
 enum status request_check_origin(struct exchange *exchange, const struct request_head *head,
                                  struct error *error);
 
-/* inputs.c: both fail on a name that the route does not take, and on a value of the wrong type. */
+/* inputs.c: these fail on a name that the route does not take, and on a value of the wrong type. */
 enum status request_read_query(struct exchange *exchange, struct bytes query, struct error *error);
 enum status request_read_body(struct exchange *exchange, struct bytes text, struct error *error);
+enum status request_check_members(const struct input *inputs, json_t *object, struct error *error);
 
 /* Borrows `name`, and unescapes the value into `exchange->values`, which must have the room. In a
  * query, a plus sign stands for a space. */

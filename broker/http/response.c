@@ -1,6 +1,7 @@
 /* response.c: the status and headers of a response, and the form of an error. */
 #include <time.h>
 
+#include "broker/http/bulk.h"
 #include "broker/http/routes.h"
 
 enum {
@@ -152,6 +153,10 @@ bool exchange_has_room(const struct exchange *exchange, size_t bytes)
 static void write_response(struct exchange *exchange, unsigned http_status,
                            const char *content_type)
 {
+    if (exchange->bulk) {
+        bulk_take_reply(exchange, http_status);
+        return;
+    }
     struct buffer *content = &exchange->http->content;
     struct buffer *out = connection_output(exchange->connection, exchange->wait_position);
     buffer_reserve(out, HEAD_BYTES_USUAL + (exchange->omits_content ? 0 : content->size));

@@ -12,6 +12,9 @@
                 TEXT("id"), TEXT("tag"), NUMBER("queue"), {"properties", INPUT_OBJECT},         \
                 {"body", INPUT_ANY_TEXT}, {"bodyBase64", INPUT_ANY_TEXT}
 
+#define BULK(...) serve_bulk, .members = INPUTS({"items", INPUT_ARRAY}), \
+                  .item = &(const struct route){__VA_ARGS__}
+
 #define TOPIC    "/v1/topics/{topic}"
 #define KEY      TOPIC "/timers/{key}"
 #define HANDLE   TOPIC "/handles/{handle}"
@@ -39,6 +42,9 @@ const struct route routes[] = {
     {"DELETE", TOPIC, serve_delete_topic, .query = INPUTS(FLAG("force"))},
 
     {"POST", TOPIC "/messages", serve_send, .members = INPUTS(MESSAGE, TEXT("key"))},
+    {"POST", TOPIC "/bulk/send", BULK(.serve = serve_send, .members = INPUTS(MESSAGE, TEXT("key")))},
+    {"POST", TOPIC "/bulk/cancel",
+     BULK(.serve = serve_cancel, .query = INPUTS(TEXT("key"), TEXT("handle"), TEXT("id")))},
     {"GET", TOPIC "/timers", serve_timers,
      .query = INPUTS(NUMBER("fromMs"), NUMBER("untilMs"), TEXT("cursor"), NUMBER("limit"),
                      FLAG("bodies"), TEXT("key"))},
@@ -53,6 +59,7 @@ const struct route routes[] = {
     {"POST", CONSUMER "/receive", serve_receive,
      .members = INPUTS(NUMBER("max"), TEXT("wait"), TEXT("invisible"), TEXT("tags"), TEXT("sql"))},
     {"DELETE", CONSUMER "/receipts/{receipt}", .serve = serve_ack},
+    {"POST", CONSUMER "/bulk/ack", BULK(.serve = serve_ack, .query = INPUTS(TEXT("receipt")))},
     {"PATCH", CONSUMER "/receipts/{receipt}", serve_extend, .members = INPUTS(TEXT("invisible"))},
 
     {"GET", "/v1/groups", serve_report, OP_LIST_GROUPS, .query = INPUTS(NUMBER("from"))},

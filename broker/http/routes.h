@@ -2,13 +2,15 @@
 #pragma once
 
 #include "broker/http/exchange.h"
+#include "broker/ops/send.h"
 
 enum input_type {
     INPUT_TEXT,
     INPUT_ANY_TEXT, /* may be empty */
     INPUT_NUMBER,
     INPUT_FLAG,
-    INPUT_OBJECT
+    INPUT_OBJECT,
+    INPUT_ARRAY
 };
 
 /* A parameter of a query, or a member of a body. A list ends with one that has no name. */
@@ -34,6 +36,8 @@ struct route {
     const struct input *query;
     const struct input *members; /* NULL unless it takes a body */
     enum route_kind kind;
+    /* For serve_bulk: the handler of each item, and its members, as either `query` or `members`. */
+    const struct route *item;
 };
 
 /* Ends with one that has no path. */
@@ -44,6 +48,11 @@ route_handler serve_health, serve_master_health, serve_index, serve_openapi, ser
     serve_one, serve_counts, serve_set_topic, serve_delete_topic, serve_delete_group;
 /* api/schedule.c */
 route_handler serve_send, serve_cancel, serve_move;
+/* From the body's delay, delayMs, at or dueMs. Leaves `*due` alone if it has none. */
+enum status exchange_due(const struct exchange *exchange, struct due_time *due,
+                         struct error *error);
+/* bulk.c */
+route_handler serve_bulk;
 /* api/timers.c */
 route_handler serve_timers, serve_timer;
 /* api/consume.c */

@@ -36,8 +36,9 @@ const struct command commands[] = {
      "  duectl timer fire orders --key order-17", timer_show_options, run_timer_fire},
     {"timer export", "[TOPIC]", 0, 1, "Write pending timers as JSON Lines",
      "  duectl timer export > timers.jsonl", timer_export_options, run_timer_export},
-    {"timer import", "[FILE]", 0, 1, "Check JSON Lines, then schedule them",
+    {"timer import", "[FILE]", 0, 1, "Check CSV or JSON Lines, then schedule them",
      "  duectl timer import timers.jsonl\n"
+     "  duectl timer import --topic reminders --zone Europe/Berlin reminders.csv\n"
      "  echo '{\"body\":\"hi\",\"due\":\"2027-01-01T09:00Z\"}' | duectl timer import -t t",
      timer_import_options, run_timer_import},
     {"topic list", NULL, 0, 0, "List topics, with their pending timers", "  duectl topic", NULL,

@@ -72,6 +72,8 @@ def test_every_operation_answers_as_the_file_says(broker, visit):
     [message] = receive(api)
     receipt = api.patch(f"{READER}/receipts/{message['receipt']}", invisible="1m").ok()["receipt"]
     api.delete(f"{READER}/receipts/{receipt}").ok()
+    for path in [f"{TOPIC}/bulk/send", f"{TOPIC}/bulk/cancel", f"{READER}/bulk/ack"]:
+        api.post(path, items=[{}]).ok()
     api.delete(GROUP).ok()
     api.delete(TOPIC).ok()
 

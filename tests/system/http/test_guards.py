@@ -12,11 +12,14 @@ from harness.timing import wait_for
 TOPIC = "/v1/topics/orders"
 PUBLIC = {"/health", "/health/master", "/v1", "/v1/openapi.yaml"}
 SENDING = {"send", "schedule", "moveTimer", "cancelTimer", "moveTimerByHandle"}
-SENDING |= {"cancelTimerByHandle"}
+SENDING |= {"cancelTimerByHandle", "sendMany", "cancelEach"}
 READING = {"listTimers", "getTimer", "getTimerByHandle", "receive", "acknowledge", "extend"}
-READING |= {"listDeadLetters"}
+READING |= {"acknowledgeMany", "listDeadLetters"}
 ADMINISTERING = {"setTopic", "deleteTopic", "deleteGroup"}
 ADMINISTERING |= {"resendDeadLetters", "discardDeadLetters"}  # or PUB on the group
+BODIES = dict.fromkeys(["moveTimer", "moveTimerByHandle"], b'{"fire":true}')
+BODIES |= dict.fromkeys(["sendMany", "cancelEach"], b'{"items":[{"key":"a"},{"key":"b"}]}')
+BODIES["acknowledgeMany"] = b'{"items":[{"receipt":"1-1-1"}]}'
 
 
 def try_all(api, headers=None):
@@ -26,7 +29,7 @@ def try_all(api, headers=None):
         operation["operationId"]: api.raw(
             method,
             path.format(**names),
-            b'{"fire":true}' if operation["operationId"].startswith("move") else None,
+            BODIES.get(operation["operationId"]),
             headers,
         )
         for method, path, operation in web.operations()
