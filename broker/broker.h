@@ -45,7 +45,7 @@ struct broker_host {
     const struct http_host *http;          /* NULL for no HTTP port */
     struct socket_pool *socket_pool;       /* NULL if only the settings limit connections */
     const callback_config_list *callbacks; /* NULL for none */
-    struct poster *poster;                 /* unused without callbacks */
+    struct poster *poster;                 /* NULL if there can be no callback */
     const char *io_name;                   /* the backend, for status */
     uint64_t seed;                         /* all the randomness that the broker gets */
 };

@@ -1,6 +1,7 @@
 /* main.c: hosts a broker on the real clock, disk and network.
  *
  * Each with_ function acquires one thing, calls the next, and releases it. */
+#include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <malloc.h>
@@ -60,8 +61,8 @@ struct process {
     size_t further_listener_count;
     struct http_host http;
     struct socket_pool socket_pool;
-    callback_config_list callbacks;
-    struct poster *poster;
+    struct callbacks_file callbacks_file;
+    struct poster *poster;                           /* NULL if the settings allow no callback */
     struct registry *registry;                       /* NULL without etcd */
     struct side_thread threads[BROKER_THREAD_COUNT]; /* by role; the loop has none */
     struct broker *broker;
@@ -105,6 +106,7 @@ static void *await_signals(void *context)
         if (number == SIGHUP) {
             settings_reload_read(&process->settings_reload);
             security_files_reload(&process->security_files);
+            callbacks_file_reload(&process->callbacks_file);
         }
         waker->wake(waker);
     }
@@ -133,12 +135,17 @@ static enum status fit_connections(struct process *process, struct error *error)
     struct settings *settings = &process->settings;
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-        return STATUS_OK;
+        return error_system(error, errno, "cannot read the limit on open files");
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0)
         limit.rlim_cur = limit.rlim_max;
 
     uint64_t allowed = limit.rlim_cur;
-    uint64_t for_callbacks = curl_poster_descriptors(&process->callbacks);
+    uint64_t for_callbacks = 0;
+    if (settings->callbacks_file[0] || settings->callback_hosts[0]) {
+        for_callbacks = curl_poster_descriptors(&process->callbacks_file.configs,
+                                                minus_u64(allowed, DESCRIPTORS_MIN));
+        process->poster = curl_poster_create(for_callbacks);
+    }
     if (allowed < DESCRIPTORS_MIN + for_callbacks) {
         error_set(error, STATUS_INVALID, "the limit of %" PRIu64 " open files is too low", allowed);
         return error_hint(error, "raise ulimit -n to %" PRIu64 " or more",
@@ -203,6 +210,7 @@ static void take_reloaded(struct process *process)
         process->logger.level = process->settings.log_level;
         broker_settings_changed(process->broker);
     }
+    callbacks_file_take_over(&process->callbacks_file);
     struct users *old_users = security_files_take_over(&process->security_files);
     if (old_users) {
         broker_set_users(process->broker, process->security_files.users);
@@ -293,7 +301,7 @@ static enum status with_broker(struct process *process, struct error *error)
         .further_listener_count = process->further_listener_count,
         .http = process->settings.http_port ? &process->http : NULL,
         .socket_pool = &process->socket_pool,
-        .callbacks = &process->callbacks,
+        .callbacks = &process->callbacks_file.configs,
         .poster = process->poster,
         .tls = &process->security_files.tls,
         .io_name = process->reactor->name,
@@ -465,7 +473,8 @@ static enum status configure(struct process *process, int argc, char **argv, str
     process->settings_reload = (struct settings_reload){
         .argc = argc, .argv = argv, .logger = &process->logger, .parsed = process->settings};
     fit_memory(process);
-    TRY(callback_configs_read(process->settings.callbacks_file, &process->callbacks, error));
+    TRY(callbacks_file_open(&process->callbacks_file, process->settings.callbacks_file,
+                            &process->logger, error));
     return security_files_open(&process->security_files, &process->settings, &process->logger,
                                error);
 }
@@ -477,7 +486,7 @@ int main(int argc, char **argv)
     process.logger = (struct logger){stderr, &process.clock, LOG_INFO};
     if (configure(&process, argc, argv, &error) != STATUS_OK) {
         error_print(&error, stderr);
-        free(process.callbacks.items);
+        callbacks_file_close(&process.callbacks_file);
         return EXIT_USAGE;
     }
     /* Left to itself, glibc comes to serve the largest messages from its heaps, and keeps them. */
@@ -488,7 +497,6 @@ int main(int argc, char **argv)
     trusted_clock_init(&process.trusted_clock, &process.clock,
                        boot_id_read(random_seed(&process.clock)));
     json_object_seed(0); /* before threads can race to do it */
-    process.poster = curl_poster_create(&process.callbacks);
     (void)prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
 
     enum status status = fit_connections(&process, &error);
@@ -496,7 +504,7 @@ int main(int argc, char **argv)
         status = with_master_lookup(&process, &error);
     settings_reload_deinit(&process.settings_reload);
     curl_poster_destroy(process.poster);
-    free(process.callbacks.items);
+    callbacks_file_close(&process.callbacks_file);
     security_files_close(&process.security_files);
     if (status != STATUS_OK) {
         error_print(&error, stderr);

@@ -9,13 +9,13 @@
  * is invisible for the timeout plus 5 s. One that has waited for 3 s is given back, so a post
  * always ends while its message is still invisible.
  *
- * After a crash nothing tells which popped messages were posted, so each has used up a retry. The
- * last attempt is the exception: only a post that has failed makes a message a dead letter. */
+ * After a crash nothing tells which popped messages were posted, so none has used up a retry. Only
+ * a post that is known to have failed does. */
 #pragma once
 
 #include "broker/callbacks/callbacks.h"
-#include "broker/callbacks/circuit.h"
-#include "broker/ops/ops.h"
+#include "broker/callbacks/target.h"
+#include "broker/ops/callbacks.h"
 
 /* What all callbacks have in common. */
 struct callback_context {
@@ -23,7 +23,6 @@ struct callback_context {
     size_t budget_bytes;
     size_t share_bytes; /* so much each callback may hold, even if others have used up the budget */
     size_t held_bytes;
-    bool stopping;
 };
 
 /* How many messages the URL took in the present period of 250 ms, and in the one before. */
@@ -35,13 +34,19 @@ struct recent_rate {
 
 /* Times are monotonic. */
 struct callback {
-    struct link link; /* for its owner */
-    const struct callback_config *config;
-    struct circuit circuit;
+    /* Its owner sets these three. */
+    struct link link;
+    uint64_t concurrency; /* the config's, or less if file descriptors are short */
+    bool stopping;        /* it gives back the messages that wait, and pops and posts no more */
+
+    struct callback_config config;
+    struct callback_target *target;
+    bool is_blocked; /* this node's callback-hosts does not allow its URL */
 
     struct callback_context *context;
     struct op_session session;
-    struct link waiting; /* oldest first */
+    size_t reference_count; /* answers that the operation layer has yet to give */
+    struct link waiting;    /* oldest first */
     struct link posting;
     struct link ended;
     size_t held_count; /* in those three lists */
@@ -50,21 +55,25 @@ struct callback {
     struct recent_rate taken;
 
     bool has_set_retries; /* since the last refusal */
-    bool popping;
-    size_t wanted_bytes; /* for which the last pop found no room */
+    uint64_t start_ms;    /* wall: it has yet to skip the messages before then; or 0 */
+    bool popping;         /* or skipping */
+    size_t wanted_bytes;  /* for which the last pop found no room */
     uint64_t next_pop_ms;
     uint64_t next_settle_ms;
     uint64_t next_complaint_ms;
 };
 
-/* Borrows both arguments until it is destroyed. */
+/* Borrows `context` until it is destroyed, and copies `config`. It shares the target of the
+ * callback that it is `replacing`, unless that is NULL. */
 struct callback *callback_create(struct callback_context *context,
-                                 const struct callback_config *config);
+                                 const struct callback_config *config,
+                                 const struct callback *replacing);
 
-/* Abandons its pop, and drops its messages. The poster must hold none of its posts. */
+/* Abandons its pop, and drops its messages. The poster must hold none of its posts. Harmless
+ * if repeated. */
 void callback_close(struct callback *callback);
 
-/* Once it is closed, and the operation layer has no read under way for it. */
+/* Once it is closed, and `reference_count` is 0 or the core is closed too. */
 void callback_destroy(struct callback *callback);
 
 /* Takes back a post that has ended, for the callback that submitted it. */

@@ -1,6 +1,7 @@
 /* callbacks.h: the front end that POSTs due messages to the URLs that an operator has bound their
  * topics to. Each callback is a pop consumer that calls operations on the event loop; see
- * callback.h. It does no I/O but through the poster. */
+ * callback.h. It runs those of the file and those of the log, and follows their changes. It does no
+ * I/O but through the poster. */
 #pragma once
 
 #include <jansson.h>
@@ -14,8 +15,9 @@ struct ops;
 
 /* All borrowed until the callbacks are destroyed. */
 struct callbacks_options {
-    const callback_config_list *configs; /* NULL for none */
-    struct poster *poster;               /* opened only if there is a callback */
+    const callback_config_list
+        *configs;          /* of the file, or NULL; read again when its version rises */
+    struct poster *poster; /* NULL if the settings allow no callback */
     struct ops *ops;
     struct clock *clock;
     struct waker *waker; /* the event loop's */

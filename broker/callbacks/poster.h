@@ -7,7 +7,11 @@
 
 #include "base/buffer.h"
 #include "base/io/mailbox.h"
-#include "broker/callbacks/config.h"
+#include "broker/config/callback_config.h"
+
+enum {
+    RETRY_AFTER_S_MAX = 3600
+};
 
 struct post {
     const struct callback_config *config; /* for the URL, the timeout and the authorities */
@@ -15,8 +19,9 @@ struct post {
     struct bytes body;
 
     /* The result. */
-    unsigned status;     /* of the HTTP response, or 0 if none came */
-    const char *failure; /* why none came: a static string */
+    unsigned status;         /* of the HTTP response, or 0 if none came */
+    const char *failure;     /* why none came: a static string */
+    uint64_t retry_after_ms; /* the wait that the response asks for, cut to the limit; or 0 */
 
     /* The poster's own, between `submit` and `collect`. */
     struct link link;
@@ -35,4 +40,6 @@ struct poster {
 
     /* Drops the requests under way, and touches no post afterwards. It may be opened again. */
     void (*close)(struct poster *poster);
+
+    uint64_t posts_max; /* at once, for which it has file descriptors; 0 for any number */
 };

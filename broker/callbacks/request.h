@@ -1,4 +1,5 @@
-/* request.h: the headers and body of the HTTP request that carries a message, and its signature. */
+/* request.h: the headers and body of the HTTP request that carries a message. It is signed twice:
+ * in the header DueMQ-Signature, and as the Standard Webhooks specification says. */
 #pragma once
 
 #include "broker/callbacks/poster.h"

@@ -135,6 +135,9 @@ const struct setting settings_table[] = {
 
     {"callbacks-file", "FILE", NULL, "Topics whose messages are POSTed to URLs", parse_path,
      FIELD(callbacks_file), 1, SETTINGS_TEXT_BYTES_MAX},
+    {"callback-hosts", "HOST[:PORT],...", NULL,
+     "The hosts that a callback made by request may post to; without it, none", parse_path,
+     FIELD(callback_hosts), 1, SETTINGS_TEXT_BYTES_MAX},
 
     {"http-hosts", "NAME[,NAME]", NULL,
      "The names by which plain HTTP may call this node, beside localhost", parse_path,

@@ -115,6 +115,7 @@ struct settings {
 
     char users_file[SETTINGS_TEXT_BYTES_MAX + 1];     /* empty if none */
     char callbacks_file[SETTINGS_TEXT_BYTES_MAX + 1]; /* empty if none */
+    char callback_hosts[SETTINGS_TEXT_BYTES_MAX + 1]; /* joined by commas */
     struct tls_settings tls;
     char http_hosts[SETTINGS_TEXT_BYTES_MAX + 1]; /* names, joined by commas */
 

@@ -13,6 +13,7 @@ const struct health_issue_type health_issue_types[HEALTH_ISSUE_COUNT] = {
     [HEALTH_CLOCK_SKEW] = {"clock_skew"},
     [HEALTH_TIME_ZONE] = {"time_zone"},
     [HEALTH_FORMAT_LEVEL] = {"format_level"},
+    [HEALTH_CALLBACK] = {"callback"},
     [HEALTH_MESSAGES_DROPPED] = {"messages_dropped"},
     [HEALTH_MESSAGES_HELD] = {"messages_held"},
 };

@@ -22,6 +22,7 @@ enum health_issue {
     HEALTH_CLOCK_SKEW,       /* this node's clock is far from its group's */
     HEALTH_TIME_ZONE,        /* the time zone of a stored repeat cannot be loaded */
     HEALTH_FORMAT_LEVEL,     /* a node of an older release holds the format level back */
+    HEALTH_CALLBACK,         /* the posts of a callback keep failing */
     HEALTH_MESSAGES_DROPPED, /* messages that a consumer group was owed have been deleted */
     HEALTH_MESSAGES_HELD,    /* a consumer group is owed messages that are older than retention */
     HEALTH_ISSUE_COUNT

@@ -335,6 +335,68 @@ paths:
               schema: {type: object, required: [receipt], properties: {receipt: {type: string}}}
         default: *error
 
+  /v1/callbacks:
+    get:
+      operationId: listCallbacks
+      summary: List the callbacks of the file and those made by request
+      responses:
+        "200":
+          description: All of them
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [callbacks]
+                properties: {callbacks: {type: array, items: {$ref: "#/components/schemas/Callback"}}}
+        default: *error
+  /v1/callbacks/{name}:
+    parameters:
+      - &callbackName {name: name, in: path, required: true, schema: {type: string, maxLength: 48}}
+    get:
+      operationId: getCallback
+      summary: Show a callback's settings, state, figures and last failure
+      responses: &callback
+        "200":
+          description: The callback
+          content: {application/json: {schema: {$ref: "#/components/schemas/Callback"}}}
+        default: *error
+    put:
+      operationId: putCallback
+      summary: Make a callback, or replace its settings. A new one's secret is shown only here
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/CallbackKeys"
+                - required: [topic, url]
+                  properties: {from: {enum: [beginning, now], default: beginning, description: Counts only when it is made}}
+      responses: *callback
+    patch:
+      operationId: changeCallback
+      summary: Change some of a callback's settings, or pause or resume it
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/CallbackKeys"}}}
+      responses: *callback
+    delete:
+      operationId: deleteCallback
+      summary: Delete a callback and its consumer group, if it exists
+      responses: *done
+  /v1/callbacks/{name}/rotate:
+    parameters: [*callbackName]
+    post:
+      operationId: rotateCallbackSecret
+      summary: Give a callback a new secret, and sign with both for a time
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                overlap: {type: string, default: 1d, description: Up to 30d}
+                secret: {type: string, description: By default the broker makes one}
+      responses: *callback
+
   /v1/groups:
     get:
       operationId: listGroups
@@ -514,6 +576,52 @@ components:
         - $ref: "#/components/schemas/Message"
         - required: [attempt]
           properties: {attempt: {type: integer, minimum: 1}}
+    CallbackKeys:
+      type: object
+      properties:
+        topic: {type: string, description: Cannot be changed}
+        url: {type: string, description: Its host must be in the setting callback-hosts}
+        tags: {type: string, default: "*"}
+        headers: {type: object, additionalProperties: *text, description: Replaces all extra headers}
+        rate: {type: integer, default: 0, description: Posts a second for the whole cluster; 0 for no limit}
+        timeout: {type: string, default: 10s}
+        concurrency: {type: integer, default: 8}
+        retries: {type: integer, default: 16}
+        backOff: {type: string, default: 5s}
+        back-off: {type: string, description: "`backOff`, as the callbacks file spells it"}
+        paused: {type: boolean, description: Stays as it is unless it is given}
+        secret: {type: string, description: By default the broker makes one for a new callback}
+    Callback:
+      type: object
+      required: [name, source, state, topic, host, taken, refused, unanswered]
+      properties:
+        name: *text
+        source: {enum: [file, request]}
+        state: {enum: [running, paused, waiting, failing, blocked]}
+        secret: {type: string, description: Only in the answer to the request that generated it}
+        oldSecretUntilMs: *integer
+        topic: *text
+        host: *text
+        url: {type: string, description: Shown only to an admin}
+        headerNames: {type: array, items: *text}
+        tags: *text
+        from: {enum: [beginning, now]}
+        rate: *integer
+        timeout: *text
+        concurrency: *integer
+        retries: *integer
+        backOff: *text
+        paused: {type: boolean}
+        taken: {type: integer, description: Posts since the master started; as are the next two}
+        refused: *integer
+        unanswered: *integer
+        posting: {type: integer, description: Posts under way}
+        failuresInARow: *integer
+        resumesMs: {type: integer, description: Nothing is posted before then}
+        lastFailure:
+          type: object
+          required: [atMs, reason]
+          properties: {atMs: *integer, reason: *text, status: *integer}
     Received:
       type: object
       required: [messages]

@@ -14,10 +14,14 @@
 
 #define BULK(...) serve_bulk, .members = INPUTS({"items", INPUT_ARRAY}), \
                   .item = &(const struct route){__VA_ARGS__}
+#define CALLBACK_KEYS TEXT("topic"), TEXT("url"), TEXT("tags"), {"headers", INPUT_OBJECT},       \
+                      NUMBER("rate"), TEXT("timeout"), NUMBER("concurrency"), NUMBER("retries"), \
+                      TEXT("backOff"), TEXT("back-off"), FLAG("paused"), TEXT("secret")
 
 #define TOPIC    "/v1/topics/{topic}"
 #define KEY      TOPIC "/timers/{key}"
 #define HANDLE   TOPIC "/handles/{handle}"
+#define CALLBACK "/v1/callbacks/{name}"
 #define CONSUMER TOPIC "/groups/{group}"
 #define GROUP    "/v1/groups/{group}"
 
@@ -61,6 +65,14 @@ const struct route routes[] = {
     {"DELETE", CONSUMER "/receipts/{receipt}", .serve = serve_ack},
     {"POST", CONSUMER "/bulk/ack", BULK(.serve = serve_ack, .query = INPUTS(TEXT("receipt")))},
     {"PATCH", CONSUMER "/receipts/{receipt}", serve_extend, .members = INPUTS(TEXT("invisible"))},
+
+    {"GET", "/v1/callbacks", .serve = serve_callbacks},
+    {"GET", CALLBACK, .serve = serve_callbacks},
+    {"PUT", CALLBACK, serve_set_callback, .members = INPUTS(CALLBACK_KEYS, TEXT("from"))},
+    {"PATCH", CALLBACK, serve_set_callback, .members = INPUTS(CALLBACK_KEYS)},
+    {"DELETE", CALLBACK, .serve = serve_delete_callback},
+    {"POST", CALLBACK "/rotate", serve_set_callback,
+     .members = INPUTS(TEXT("overlap"), TEXT("secret"))},
 
     {"GET", "/v1/groups", serve_report, OP_LIST_GROUPS, .query = INPUTS(NUMBER("from"))},
     {"GET", GROUP, serve_one, .op = OP_LIST_GROUPS},

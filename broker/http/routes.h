@@ -59,6 +59,8 @@ route_handler serve_timers, serve_timer;
 route_handler serve_receive, serve_ack, serve_extend;
 /* api/dead_letters.c */
 route_handler serve_dead_letters, serve_clear_dead_letters;
+/* api/callbacks.c */
+route_handler serve_callbacks, serve_set_callback, serve_delete_callback;
 /* api/metrics.c */
 route_handler serve_metrics;
 /* console/pages.c */

@@ -61,9 +61,14 @@ enum status op_delete_route(struct op_call *call, struct error *error)
 
 enum status op_delete_group(struct op_call *call, struct error *error)
 {
-    (void)error;
     struct bytes name = call->request->group;
-    if (catalog_group(core_catalog(call->core), name))
+    const struct group *group = catalog_group(core_catalog(call->core), name);
+    if (group && group->callback.size) {
+        error_set(error, STATUS_INVALID, "the group \"%.*s\" belongs to a callback",
+                  BYTES_ARG(name));
+        return error_hint(error, "delete the callback, and the group goes with it");
+    }
+    if (group)
         op_audit(call, "deleted the group \"%.*s\"", BYTES_ARG(name));
     group_delete(call->core, name);
     return op_answer(call, NULL);

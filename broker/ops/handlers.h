@@ -17,6 +17,8 @@ struct bytes timer_request_key(const struct op_request *request);
 op_function op_list_timers, op_count_timers;
 /* admin.c */
 op_function op_set_topic, op_delete_topic, op_delete_route, op_delete_group;
+/* callbacks.c */
+op_function op_list_callbacks, op_set_callback, op_delete_callback;
 /* status.c, rates.c and cluster_report.c */
 op_function op_status, op_list_topics, op_list_groups, op_rates, op_cluster;
 /* routes.c */

@@ -61,9 +61,10 @@ struct ops {
     struct cluster *cluster;
     const struct access *access;
     const char *io_name;
-    const size_t *connection_count; /* of the main port, for the status report */
-    uint64_t started_ms;            /* monotonic */
-    uint64_t complained_ms;         /* monotonic */
+    const size_t *connection_count;          /* of the main port, for the status report */
+    struct callback_runner *callback_runner; /* see callbacks.h */
+    uint64_t started_ms;                     /* monotonic */
+    uint64_t complained_ms;                  /* monotonic */
 
     struct link sessions;
     struct consume_state consume;

@@ -40,6 +40,11 @@ enum op_id {
     OP_DELETE_ROUTE,
     OP_DELETE_GROUP,
 
+    /* callbacks.h */
+    OP_LIST_CALLBACKS,
+    OP_SET_CALLBACK,
+    OP_DELETE_CALLBACK,
+
     /* reports.h */
     OP_STATUS,
     OP_RATES,

@@ -19,6 +19,10 @@ const struct op op_table[OP_COUNT] = {
     [OP_DELETE_ROUTE] = {"delete_route", OP_ANY_NODE, RANK_ADMIN, .run = op_delete_route},
     [OP_DELETE_GROUP] = {"delete_group", OP_METADATA, RANK_ADMIN, .run = op_delete_group},
 
+    [OP_LIST_CALLBACKS] = {"list_callbacks", OP_READS, RANK_OBSERVER, .run = op_list_callbacks},
+    [OP_SET_CALLBACK] = {"set_callback", OP_METADATA, RANK_ADMIN, .run = op_set_callback},
+    [OP_DELETE_CALLBACK] = {"delete_callback", OP_METADATA, RANK_ADMIN, .run = op_delete_callback},
+
     [OP_STATUS] = {"status", OP_ANY_NODE, RANK_OBSERVER, .run = op_status, .barrier = BARRIER_NOT_STUCK},
     [OP_RATES] = {"rates", OP_ANY_NODE, RANK_OBSERVER, .run = op_rates},
     [OP_CLUSTER] = {"cluster", OP_ANY_NODE, RANK_CLIENT, .run = op_cluster},

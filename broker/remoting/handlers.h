@@ -26,6 +26,8 @@ request_handler handle_route, handle_cluster_info, handle_topic_list;
 /* admin/admin.c */
 request_handler handle_update_topic, handle_delete_topic, handle_topic_config, handle_topic_configs,
     handle_system_topics;
+/* admin/callbacks.c */
+request_handler handle_callbacks, handle_set_callback;
 /* admin/reports.c */
 request_handler handle_report;
 

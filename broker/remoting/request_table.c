@@ -82,6 +82,9 @@ const struct request_type request_types[] = {
     {REQUEST_DUE_TIMER_COUNT, OP_COUNT_TIMERS, .handle = handle_timer_count},
     {REQUEST_DUE_TIMER_MOVE, OP_MOVE_TIMER, handle_timer_move, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE, .not_found = RESPONSE_ILLEGAL_OPERATION},
 
+    {REQUEST_DUE_CALLBACKS, OP_LIST_CALLBACKS, .handle = handle_callbacks},
+    {REQUEST_DUE_CALLBACK_SET, OP_SET_CALLBACK, handle_set_callback, .group = "group"},
+    {REQUEST_DUE_CALLBACK_DELETE, OP_DELETE_CALLBACK, handle_bare, .group = "group"},
     {REQUEST_DUE_CLOCK_ACCEPT, OP_ACCEPT_CLOCK, .handle = handle_node_command},
     {REQUEST_DUE_PROMOTE, OP_PROMOTE, handle_node_command, .invalid = RESPONSE_ILLEGAL_OPERATION},
     {REQUEST_DUE_DETACH, OP_DETACH, handle_node_command, .invalid = RESPONSE_ILLEGAL_OPERATION},

@@ -123,6 +123,9 @@ struct group {
     uint64_t pop_count;            /* how many open pops it has ever had */
     uint64_t open_retry_count;     /* their messages that had been delivered before */
     uint64_t expired_count;        /* messages that had expired when its consumers came to them */
+    /* The definition of the callback that a request has made under this name, or empty. It holds
+     * secrets, so it is never shown. The store does not look inside. */
+    struct bytes callback;
 
     /* Not logged. Dispatch finds these as it expires messages, and tells the event loop. */
     uint64_t held_count;    /* messages past retention that are kept for it; an estimate */
@@ -153,6 +156,7 @@ struct catalog {
     size_t settled_range_count;
     size_t open_pop_bytes;       /* the memory of all open pops */
     uint64_t open_message_bytes; /* the records of the messages that they hold */
+    uint64_t callback_changes;   /* since start-up: rises when one is made, changed or deleted */
 };
 
 void catalog_deinit(struct catalog *catalog);

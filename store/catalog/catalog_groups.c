@@ -107,6 +107,8 @@ static void remove_group(struct catalog *catalog, struct group *group)
         free(subscription);
     }
     HASH_DELETE(hh, catalog->groups, group);
+    catalog->callback_changes += group->callback.size > 0;
+    disown(group->callback);
     disown(group->name);
     free(group);
 }
@@ -273,6 +275,10 @@ bool catalog_apply_to_group(struct catalog *catalog, const struct record *record
         return apply_settle(catalog, group, record);
     case RECORD_GROUP_CONTROL:
         group->control = record->group_control;
+        return true;
+    case RECORD_CALLBACK:
+        group_set_callback(group, record->callback);
+        catalog->callback_changes++;
         return true;
     case RECORD_INTEREST:
         return apply_interest(catalog, group, record);

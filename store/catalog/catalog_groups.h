@@ -1,4 +1,4 @@
-/* catalog_groups.h: the consumer groups' part of the catalog. Only catalog.c uses this header. */
+/* catalog_groups.h: the consumer groups' part of the catalog. Only this folder uses this header. */
 #pragma once
 
 #include "store/catalog/catalog.h"
@@ -24,3 +24,10 @@ void catalog_remove_groups(struct catalog *catalog);
 /* The end of a group's entry in a checkpoint of format level 2. */
 void group_encode_end(struct buffer *out, struct group *group);
 void group_decode_end(struct codec *codec, struct catalog *catalog, struct group *group);
+
+/* Copies `definition`. */
+static inline void group_set_callback(struct group *group, struct bytes definition)
+{
+    disown(group->callback);
+    group->callback = own(definition);
+}

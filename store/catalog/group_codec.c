@@ -23,6 +23,10 @@ static void tagged_codec(struct codec *codec, struct group *group, struct list_s
     codec_tagged_u64(codec, 6, &group->control.backoff_max_ms);
     codec_tagged_u64(codec, 7, &sizes->open_pops);
     codec_tagged_u64(codec, 8, &sizes->settled_ranges);
+    struct bytes callback = group->callback;
+    codec_tagged_bytes(codec, 16, &callback);
+    if (!codec->out && callback.size)
+        group_set_callback(group, callback);
     codec_tagged_end(codec);
     if (!codec->out)
         group->control.paused = paused;

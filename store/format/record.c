@@ -36,6 +36,7 @@ const char *record_type_name(enum record_type type)
         [RECORD_LOCK] = "lock",
         [RECORD_FORMAT] = "format",
         [RECORD_INTEREST] = "interest",
+        [RECORD_CALLBACK] = "callback",
         [RECORD_VOID] = "void",
     };
     return type < COUNT_OF(names) && names[type] ? names[type] : "other";
@@ -236,6 +237,10 @@ static bool describe(struct codec *codec, struct record *record)
         CODEC(codec, record->topic, 4);
         CODEC(codec, record->queue, 2);
         codec_counted(codec, &record->holder, 1);
+        return true;
+    case RECORD_CALLBACK:
+        codec_counted(codec, &record->group, 1);
+        codec_counted(codec, &record->callback, 2);
         return true;
     case RECORD_INTEREST:
         codec_counted(codec, &record->group, 1);

@@ -42,6 +42,7 @@ enum record_type {
     RECORD_INTEREST = 18,       /* format level 2 */
     RECORD_KEY_EVENTS = 19,     /* for a key's history, or a resend id; format level 2 */
     RECORD_TOPIC_CONTROLS = 24, /* format level 2 */
+    RECORD_CALLBACK = 34,       /* format level 2: sets or clears a consumer group's callback */
     RECORD_VOID = 63, /* a salvage puts it where records were lost. It cannot be replayed */
 };
 
@@ -175,7 +176,8 @@ struct record {
     };
     struct request_mode mode;
     struct interest interest;
-    struct bytes holder; /* a client's id */
+    struct bytes callback; /* as in struct group */
+    struct bytes holder;   /* a client's id */
     struct bytes padding;
 };
 

@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/io/clock.h"
 #include "base/linux/eventfd_waker.h"
 #include "base/memory.h"
@@ -17,11 +18,11 @@ enum {
     OWN_DESCRIPTORS = 4,  /* epoll's, the waker's, and a pair that libcurl keeps */
     POST_DESCRIPTORS = 2, /* libcurl may try two addresses at once */
     EVENTS_MAX = 256,     /* taken from epoll in one turn */
+    POSTS_MAX = 2 * CALLBACK_CONFIGS_MAX * CALLBACK_CONFIG_CONCURRENCY_MAX,
 };
 
 struct curl_poster {
     struct poster poster;
-    uint64_t connections_max;
     pthread_t thread;
     atomic_bool closing;
     struct eventfd_waker waker;
@@ -90,12 +91,16 @@ static void report_ended(struct curl_poster *self)
     for (const CURLMsg *done; (done = curl_multi_info_read(self->multi, &left));) {
         char *private;
         long status = 0;
+        curl_off_t wait_s = 0; /* negative for a date that has passed */
+        curl_easy_getinfo(done->easy_handle, CURLINFO_RETRY_AFTER, &wait_s);
         curl_easy_getinfo(done->easy_handle, CURLINFO_PRIVATE, &private);
         curl_easy_getinfo(done->easy_handle, CURLINFO_RESPONSE_CODE, &status);
         struct transfer *transfer = (struct transfer *)(void *)private;
         struct post *post = transfer->post;
         /* A final status counts even if the response's body was then cut off. */
         post->status = status >= 200 ? (unsigned)status : 0;
+        post->retry_after_ms =
+            wait_s > 0 ? min_u64((uint64_t)wait_s, RETRY_AFTER_S_MAX) * SECOND_MS : 0;
         post->failure = curl_easy_strerror(done->data.result);
         free_transfer(self, transfer);
         mailbox_post(&self->ended, &post->link);
@@ -203,7 +208,7 @@ static enum status start_thread(struct curl_poster *self, struct error *error)
         return error_system(error, errno, "cannot create an epoll instance for callbacks");
     if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(self->multi = curl_multi_init()))
         return error_set(error, STATUS_IO, "cannot start libcurl");
-    curl_multi_setopt(self->multi, CURLMOPT_MAXCONNECTS, (long)self->connections_max);
+    curl_multi_setopt(self->multi, CURLMOPT_MAXCONNECTS, (long)self->poster.posts_max);
     curl_multi_setopt(self->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(self->multi, CURLMOPT_SOCKETDATA, self);
     curl_multi_setopt(self->multi, CURLMOPT_TIMERFUNCTION, set_timer);
@@ -251,29 +256,26 @@ static void collect(struct poster *poster, struct link *ended)
     mailbox_collect(&CONTAINER_OF(poster, struct curl_poster, poster)->ended, ended);
 }
 
-static uint64_t total_concurrency(const callback_config_list *configs)
+uint64_t curl_poster_descriptors(const callback_config_list *configs, uint64_t spare)
 {
-    uint64_t total = 0;
+    uint64_t posts = 0;
     ARRAY_EACH (config, configs)
-        total += config->concurrency;
-    return total;
+        posts += config->concurrency;
+    uint64_t growth = min_u64(spare / 8 / POST_DESCRIPTORS, POSTS_MAX);
+    return OWN_DESCRIPTORS + POST_DESCRIPTORS * max_u64(max_u64(posts, growth), 1);
 }
 
-uint64_t curl_poster_descriptors(const callback_config_list *configs)
-{
-    return configs->count ? OWN_DESCRIPTORS + POST_DESCRIPTORS * total_concurrency(configs) : 0;
-}
-
-struct poster *curl_poster_create(const callback_config_list *configs)
+struct poster *curl_poster_create(uint64_t descriptors)
 {
     struct curl_poster *self = NEW(struct curl_poster);
-    self->poster = (struct poster){open_poster, submit, collect, close_poster};
-    self->connections_max = total_concurrency(configs);
+    self->poster = (struct poster){open_poster, submit, collect, close_poster,
+                                   (descriptors - OWN_DESCRIPTORS) / POST_DESCRIPTORS};
     self->clock = clock_real();
     return &self->poster;
 }
 
 void curl_poster_destroy(struct poster *poster)
 {
-    free(CONTAINER_OF(poster, struct curl_poster, poster));
+    if (poster)
+        free(CONTAINER_OF(poster, struct curl_poster, poster));
 }

@@ -4,10 +4,11 @@
 
 #include "broker/callbacks/poster.h"
 
-/* The most file descriptors that posting for these callbacks can have open. */
-uint64_t curl_poster_descriptors(const callback_config_list *configs);
+/* How many file descriptors to keep for posts. That is all that `configs` need, or an eighth of
+ * `spare` if that is more, for callbacks that are added later. */
+uint64_t curl_poster_descriptors(const callback_config_list *configs, uint64_t spare);
 
-/* `configs` only sizes the cache of connections. */
-struct poster *curl_poster_create(const callback_config_list *configs);
-/* Only while it is closed. */
+/* Its `posts_max` is what fits in `descriptors`, a result of the above. */
+struct poster *curl_poster_create(uint64_t descriptors);
+/* Only while it is closed. Harmless for NULL. */
 void curl_poster_destroy(struct poster *poster);

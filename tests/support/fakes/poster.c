@@ -8,6 +8,7 @@ struct exchange {
     struct waker *waker;
     struct post *post;
     unsigned status;
+    uint64_t retry_after_ms;
 };
 
 static struct sim_poster *sim_poster_of(struct poster *interface)
@@ -43,6 +44,7 @@ static void submit(struct poster *interface, struct post *post)
     *exchange = (struct exchange){.end.happen = end_exchange,
                                   .waker = poster->waker,
                                   .post = post,
+                                  .retry_after_ms = response.retry_after_ms,
                                   .status = response.delay_us < timeout_us ? response.status : 0};
     list_push(&poster->exchanges, &exchange->link);
     agenda_plan(poster->agenda, &exchange->end, min_u64(response.delay_us, timeout_us));
@@ -64,6 +66,7 @@ static void collect(struct poster *interface, struct link *ended)
         if (event_planned(&exchange->end))
             continue;
         exchange->post->status = exchange->status;
+        exchange->post->retry_after_ms = exchange->status ? exchange->retry_after_ms : 0;
         exchange->post->failure = "the simulated endpoint does not answer";
         list_push(ended, &exchange->post->link);
         free_exchange(poster, exchange);

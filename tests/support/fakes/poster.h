@@ -7,6 +7,7 @@
 struct sim_response {
     unsigned status;   /* 0 if the connection fails */
     uint64_t delay_us; /* past the callback's timeout, the post ends unanswered */
+    uint64_t retry_after_ms;
 };
 
 struct sim_poster {

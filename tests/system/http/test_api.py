@@ -51,8 +51,15 @@ def test_the_file_names_exactly_the_routes_and_their_inputs(api):
     assert api.get("/v1/openapi.yaml").content == web.SPEC_FILE.read_bytes()
 
 
-def test_every_operation_answers_as_the_file_says(broker, visit):
+def test_every_operation_answers_as_the_file_says(start_broker, visit):
+    broker = start_broker(callback_hosts="localhost")
     api = visit(broker)
+    hook = "/v1/callbacks/hook"
+    api.put(hook, topic="quiet", url=f"http://localhost:{broker.port}/", paused=True).ok()
+    for reply in (api.patch(hook, rate=1), api.post(f"{hook}/rotate"), api.get(hook)):
+        reply.ok()
+    api.get("/v1/callbacks").ok()
+    api.delete(hook).ok()
     api.put(TOPIC, queues=2).ok()
     kill(broker, api, "one", "two")
     api.put(f"{TOPIC}/timers/a", cron="0 9 * * *", zone="UTC", times=3, tag="t", body="x").ok()
