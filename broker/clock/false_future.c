@@ -4,7 +4,7 @@
 
 #include "broker/clock/delay_stamps.h"
 #include "broker/core/consume/inflight.h"
-#include "broker/core/timers/repeats.h"
+#include "broker/core/timers/repeat_plan.h"
 #include "broker/core/timers/timer_ops.h"
 #include "broker/core/topics.h"
 
@@ -41,17 +41,18 @@ static uint64_t correct_repeat(struct core *core, struct timer_key key, struct t
     if (repeat->every_ms) {
         if (key.due_ms <= now_ms + repeat->every_ms + CLOCK_STEP_MS)
             return NEVER;
-        uint64_t due_ms = now_ms + 1 + (key.due_ms - now_ms - 1) % repeat->every_ms;
+        uint64_t from_ms = max_u64(now_ms + 1, repeat->start_ms + repeat->shift_ms);
+        uint64_t due_ms = from_ms + minus_u64(key.due_ms, from_ms) % repeat->every_ms;
         repeat->planned_ms = minus_u64(due_ms, repeat->every_ms);
-        return due_ms;
+        return due_ms < key.due_ms ? due_ms : NEVER;
     }
     struct error error;
-    uint64_t due_ms;
+    struct repeat_plan plan;
     repeat->planned_ms = min_u64(repeat->planned_ms, now_ms);
-    if (repeats_next_ms(core, repeat, now_ms + CLOCK_STEP_MS, &due_ms, &error) != STATUS_OK ||
-        due_ms >= key.due_ms || repeats_next_ms(core, repeat, now_ms, &due_ms, &error) != STATUS_OK)
+    if (repeat_plan_init(&plan, repeat, &core->zones, &error) != STATUS_OK ||
+        repeat_plan_after(&plan, now_ms + CLOCK_STEP_MS) >= key.due_ms)
         return NEVER;
-    return due_ms;
+    return repeat_plan_after(&plan, now_ms);
 }
 
 /* Begins a wait again, in full. The stamp keeps a second search from shortening it. */

@@ -282,3 +282,27 @@ void topic_delete(struct core *core, struct bytes name)
     core_append(core, &(struct record){.type = RECORD_TOPIC_DELETE, .topic = topic->id});
     core->topics_altered = core->topics_changed;
 }
+
+void topic_set_controls(struct core *core, const struct topic *topic,
+                        struct topic_controls controls)
+{
+    ASSERT(core_format_level(core) >= FORMAT_LEVEL_2);
+    controls.released_ms = topic->controls.released_ms;
+    if (memcmp(&controls, &topic->controls, sizeof(controls)) == 0)
+        return;
+    if (topic_holds_timers(topic) && !controls.paused && !controls.rate)
+        controls.released_ms = clock_wall_ms(core->clock);
+    core_append(core, &(struct record){.type = RECORD_TOPIC_CONTROLS,
+                                       .topic = topic->id,
+                                       .controls = controls});
+}
+
+enum status topic_refuse_below_level_2(const struct core *core, const char *what,
+                                       struct error *error)
+{
+    const struct error *reason = health_issue_reason(&core->health, HEALTH_FORMAT_LEVEL);
+    error_set(error, STATUS_INVALID, "%s",
+              reason ? reason->message : "not every node is known to run this release");
+    error_wrap(error, "%s needs format level 2, which this broker group has not reached", what);
+    return error_hint(error, "upgrade all nodes of the group");
+}

@@ -98,3 +98,19 @@ enum status topic_ensure_internal(struct core *core, struct bytes name, struct t
 
 /* Drops its messages, its pending timers and its groups' offsets. Harmless if there is none. */
 void topic_delete(struct core *core, struct bytes name);
+
+/* Logs them, unless they are as before. It sets `released_ms` itself. Needs format level 2. */
+void topic_set_controls(struct core *core, const struct topic *topic,
+                        struct topic_controls controls);
+
+/* The time from which a timer of the topic counts as late, if it was due before then. */
+static inline uint64_t topic_held_until_ms(const struct topic *topic, uint64_t now_ms)
+{
+    if (topic_holds_timers(topic))
+        return now_ms;
+    return topic->controls.released_ms <= now_ms ? topic->controls.released_ms : 0;
+}
+
+/* Sets the error that says that `what` needs format level 2, and which node is behind. */
+enum status topic_refuse_below_level_2(const struct core *core, const char *what,
+                                       struct error *error);

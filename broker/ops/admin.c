@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "broker/core/consume/groups.h"
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
@@ -33,6 +34,53 @@ enum status op_set_topic(struct op_call *call, struct error *error)
     op_audit(call,
              "created or changed a topic, topic=%.*s, readQueueNums=%u, writeQueueNums=%u, perm=%u",
              BYTES_ARG(name), config.read_queues, config.write_queues, config.permissions);
+    return op_answer(call, NULL);
+}
+
+static enum status read_expire(struct bytes text, uint64_t *expire_ms, struct error *error)
+{
+    *expire_ms = 0;
+    if (bytes_equal_any_case(bytes_trim(text), BYTES("none")))
+        return STATUS_OK;
+    if (units_parse_duration(text, expire_ms, error) != STATUS_OK)
+        return error_wrap(error, "expire");
+    if (*expire_ms > AHEAD_MS_MAX)
+        return error_set(error, STATUS_INVALID, "expire is over the limit of 10 years");
+    return STATUS_OK;
+}
+
+static enum status read_controls(const struct control_topic_request *request,
+                                 struct topic_controls *controls, struct error *error)
+{
+    if (!request->paused.given && !request->rate.given && !request->expire.size)
+        return error_set(error, STATUS_INVALID, "give at least one of paused, rate and expire");
+    if (request->rate.value < 0 || request->rate.value > TOPIC_RATE_MAX)
+        return error_set(error, STATUS_INVALID,
+                         "a rate is from 1 to %d timers a second, or 0 for no limit", TOPIC_RATE_MAX);
+    if (request->paused.given)
+        controls->paused = request->paused.value != 0;
+    if (request->rate.given)
+        controls->rate = (uint64_t)request->rate.value;
+    return request->expire.size ? read_expire(request->expire, &controls->expire_ms, error)
+                                : STATUS_OK;
+}
+
+enum status op_control_topic(struct op_call *call, struct error *error)
+{
+    struct core *core = call->core;
+    struct bytes name = call->request->topic;
+    struct topic *topic = catalog_topic_named(core_catalog(core), name);
+    struct topic_controls controls = topic ? topic->controls : (struct topic_controls){0};
+    TRY(read_controls(REQUEST_OF(call, struct control_topic_request), &controls, error));
+    TRY(topic_check_exists(core, name, error));
+    if (core_format_level(core) < FORMAT_LEVEL_2)
+        return topic_refuse_below_level_2(core, "a topic's pause, rate or expiry", error);
+
+    TRY(topic_ensure(core, name, 0, &topic, error));
+    topic_set_controls(core, topic, controls);
+    op_audit(call, "changed a topic's controls, topic=%.*s, paused=%s, rate=%" PRIu64 ", expire=%s",
+             BYTES_ARG(name), controls.paused ? "true" : "false", controls.rate,
+             controls.expire_ms ? units_show_duration(controls.expire_ms).text : "none");
     return op_answer(call, NULL);
 }
 

@@ -20,6 +20,15 @@ struct set_topic_request {
     enum message_type message_type;
 };
 
+/* OP_CONTROL_TOPIC changes how the timers of `head.topic` are released, which must exist in some
+ * broker group. What is not given stays as it is. Each broker group must be asked. */
+struct control_topic_request {
+    struct op_request head;
+    struct optional_number paused; /* 0 or 1 */
+    struct optional_number rate;   /* timers a second, for the whole cluster; 0 for no limit */
+    struct bytes expire;           /* a duration, or "none"; empty if it is not given */
+};
+
 /* OP_DELETE_TOPIC. It succeeds if there is no such topic. */
 struct delete_topic_request {
     struct op_request head;

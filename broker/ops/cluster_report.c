@@ -1,4 +1,5 @@
 /* cluster_report.c: this node's role, the other nodes and broker groups, and its health issues. */
+#include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
 #include "broker/ops/json_report.h"
 
@@ -60,7 +61,7 @@ static void add_health_issues(json_t *body, const struct health_issues *health)
     json_object_set_new(body, "issues", issues);
 }
 
-static enum status answer_report(const struct op_call *call, uint64_t overdue)
+static enum status answer_report(const struct op_call *call, uint64_t overdue, uint64_t held)
 {
     const struct cluster *cluster = call->ops->cluster;
     const struct node_state *node_state = &cluster->node_state;
@@ -84,6 +85,7 @@ static enum status answer_report(const struct op_call *call, uint64_t overdue)
     report_set_count(body, "synced", store.synced);
     report_set_count(body, "pending", timer_counts_pending(&catalog->client_totals));
     report_set_count(body, "overdue", overdue);
+    report_set_count(body, "held", held);
     json_object_set_new(
         body, "disk",
         json_string(disk_state_name(backpressure_disk_state(&call->core->backpressure))));
@@ -105,7 +107,9 @@ static enum status answer_report(const struct op_call *call, uint64_t overdue)
 struct overdue {
     struct op_job job;
     uint64_t before_ms;
+    bool only_held; /* no other topic has any */
     uint64_t count;
+    uint64_t held; /* those that wait for a pause or a rate, which are not in `count` */
 };
 
 /* The report is needed most when the disk fails, so a failure only ends the count early. */
@@ -115,10 +119,15 @@ static enum status count_overdue(struct job *job, const struct job_tools *tools,
     struct overdue *overdue = CONTAINER_OF(job, struct overdue, job.job);
     HASH_EACH (topic, tools->timers->catalog->topics) {
         struct timer_tally tally = {.edge_count = 1, .edges_ms = {overdue->before_ms}};
-        if (!topic->internal && timer_counts_pending(&topic->counts) &&
-            timers_count(tools->timers, topic->id, &tally, error) != STATUS_OK)
+        bool holds = topic_holds_timers(topic);
+        if (topic->internal || timer_counts_pending(&topic->counts) == 0 ||
+            (overdue->only_held && !holds))
+            continue;
+        if (timers_count(tools->timers, topic->id, &tally, error) != STATUS_OK)
             break;
-        overdue->count += (uint64_t)tally.counts[0];
+        /* Timers that have just been released get as long as any others. */
+        bool excused = holds || topic_held_until_ms(topic, overdue->before_ms + OVERDUE_MS) >= overdue->before_ms;
+        *(excused ? &overdue->held : &overdue->count) += (uint64_t)tally.counts[0];
     }
     return STATUS_OK;
 }
@@ -128,8 +137,9 @@ static enum status finish_overdue(struct op_job *job, struct error *error)
     (void)error;
     struct ops *ops = job->call.ops;
     ops->overdue_count = CONTAINER_OF(job, struct overdue, job)->count;
+    ops->held_count = CONTAINER_OF(job, struct overdue, job)->held;
     ops->overdue_jobs--;
-    return answer_report(&job->call, ops->overdue_count);
+    return answer_report(&job->call, ops->overdue_count, ops->held_count);
 }
 
 /* Counting overdue timers reads the disk, so it is done only if there may be some, and for only a
@@ -140,15 +150,18 @@ enum status op_cluster(struct op_call *call, struct error *error)
     struct core *core = call->core;
     struct ops *ops = call->ops;
     uint64_t before_ms = clock_wall_ms(core->clock) - OVERDUE_MS;
-    if (core->serve_state != SERVE_NO_QUORUM && !window_reaches_back(&core->window, before_ms))
-        return answer_report(call, 0);
+    bool only_held = core->serve_state != SERVE_NO_QUORUM &&
+                     !window_reaches_back(&core->window, before_ms, false);
+    if (only_held && !window_reaches_back(&core->window, before_ms, true))
+        return answer_report(call, 0, 0);
     if (ops->overdue_jobs == OVERDUE_JOBS_MAX || core_stopping(core))
-        return answer_report(call, ops->overdue_count);
+        return answer_report(call, ops->overdue_count, ops->held_count);
 
     struct overdue *overdue = NEW(struct overdue);
     overdue->job = (struct op_job){.job = {.run = count_overdue, .position = core_committed(core)},
                                    .finish = finish_overdue};
     overdue->before_ms = before_ms;
+    overdue->only_held = only_held;
     ops->overdue_jobs++;
     core_ask_dispatch(core, op_defer(call, &overdue->job));
     return STATUS_OK;

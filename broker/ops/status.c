@@ -1,12 +1,14 @@
 /* status.c: DueMQ's own reports on the broker, its topics and its groups.
  * docs/reference/protocol.md describes them. */
+#include "base/units.h"
 #include "broker/core/consume/dead_letters.h"
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
 #include "broker/ops/json_report.h"
 
 enum {
-    PAGE_ITEMS_MAX = 1000
+    PAGE_ITEMS_MAX = 1000,
+    LISTINGS_MAX = 2, /* lists and counts under way, beyond which a count of held timers waits */
 };
 
 /* Adds an empty object or array to `parent`, and lends it. */
@@ -35,6 +37,7 @@ static void describe_counts(json_t *parent, const struct timer_counts *counts)
     report_set_count(timers, "finished", counts->finished);
     report_set_count(timers, "cancelled", counts->cancelled);
     report_set_count(timers, "replaced", counts->replaced);
+    report_set_count(timers, "expired", counts->expired);
     report_set_count(timers, "dropped", counts->dropped);
 }
 
@@ -90,6 +93,16 @@ static bool fits_page(const struct op_call *call, json_t *body, const json_t *it
     return json_array_size(items) < PAGE_ITEMS_MAX;
 }
 
+static void describe_controls(json_t *object, const struct topic_controls *controls)
+{
+    json_object_set_new(object, "paused", json_boolean(controls->paused));
+    if (controls->rate)
+        report_set_count(object, "rate", controls->rate);
+    if (controls->expire_ms)
+        json_object_set_new(object, "expire",
+                            json_string(units_show_duration(controls->expire_ms).text));
+}
+
 static void describe_topic(json_t *list, const struct topic *topic, bool in_full)
 {
     json_t *object = add_object(list, NULL);
@@ -97,6 +110,7 @@ static void describe_topic(json_t *list, const struct topic *topic, bool in_full
     report_set_count(object, "readQueues", topic->config.read_queues);
     report_set_count(object, "writeQueues", topic->config.write_queues);
     report_set_count(object, "permissions", topic->config.permissions);
+    describe_controls(object, &topic->controls);
     describe_counts(object, &topic->counts);
 
     json_t *queues = in_full ? add_array(object, "queues") : NULL;
@@ -113,21 +127,80 @@ static void describe_topic(json_t *list, const struct topic *topic, bool in_full
     report_set_count(object, "messages", messages);
 }
 
+/* Counts the due timers of a topic that holds them, for its report. */
+struct held_count {
+    struct op_job job;
+    uint32_t topic_id;
+    struct timer_tally tally;
+    json_t *report;
+};
+
+static enum status count_held(struct job *job, const struct job_tools *tools, struct error *error)
+{
+    struct held_count *count = CONTAINER_OF(job, struct held_count, job.job);
+    return timers_count(tools->timers, count->topic_id, &count->tally, error);
+}
+
+static void set_held(json_t *report, uint64_t held)
+{
+    json_t *topic = json_array_get(json_object_get(report, "topics"), 0);
+    report_set_count(json_object_get(topic, "timers"), "held", held);
+}
+
+static enum status finish_held(struct op_job *job, struct error *error)
+{
+    (void)error;
+    struct held_count *count = CONTAINER_OF(job, struct held_count, job);
+    set_held(count->report, (uint64_t)count->tally.counts[0]);
+    return op_answer_json(&job->call, json_incref(count->report));
+}
+
+static void release_held(struct op_job *job)
+{
+    job->call.ops->listing_count--;
+    json_decref(CONTAINER_OF(job, struct held_count, job)->report);
+}
+
+static enum status report_one_topic(struct op_call *call, const struct topic *topic)
+{
+    bool may_hold = topic_holds_timers(topic) && timer_counts_pending(&topic->counts);
+    if (may_hold && call->ops->listing_count >= LISTINGS_MAX)
+        return STATUS_WOULD_BLOCK;
+    json_t *report = json_object();
+    describe_topic(add_array(report, "topics"), topic, true);
+    if (!may_hold) {
+        set_held(report, 0);
+        return op_answer_json(call, report);
+    }
+
+    struct held_count *count = NEW(struct held_count);
+    *count = (struct held_count){
+        .job = {.job = {.run = count_held, .position = core_read_barrier(call->core)},
+                .finish = finish_held,
+                .release = release_held},
+        .topic_id = topic->id,
+        .tally = {.edge_count = 1, .edges_ms = {clock_wall_ms(call->core->clock) + 1}},
+        .report = report,
+    };
+    call->ops->listing_count++;
+    core_ask_dispatch(call->core, op_defer(call, &count->job));
+    return STATUS_OK;
+}
+
 enum status op_list_topics(struct op_call *call, struct error *error)
 {
     struct bytes name = call->request->topic;
-    struct topic *one = NULL;
-    if (name.data)
+    if (name.data) {
+        struct topic *one;
         TRY(topic_find(call->core, name, &one, error));
+        return report_one_topic(call, one);
+    }
 
     json_t *body = json_object();
     json_t *list = add_array(body, "topics");
-    if (one)
-        describe_topic(list, one, true);
-    else
-        HASH_EACH (topic, core_catalog(call->core)->topics)
-            if (!topic->internal && fits_page(call, body, list, topic->id))
-                describe_topic(list, topic, false);
+    HASH_EACH (topic, core_catalog(call->core)->topics)
+        if (!topic->internal && fits_page(call, body, list, topic->id))
+            describe_topic(list, topic, false);
     return op_answer_json(call, body);
 }
 

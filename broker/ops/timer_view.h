@@ -15,6 +15,9 @@ struct timer_view {
     struct topic_name topic_name;
     uint32_t topic_id;
     bool with_bodies;
+    bool holds_timers;
+    uint64_t now_ms;
+    struct zones zones;
     struct buffer handle;     /* scratch */
     struct buffer properties; /* scratch */
 };

@@ -1,5 +1,6 @@
 #include "broker/remoting/delivered_properties.h"
 
+#include "proto/model/expiry.h"
 #include "proto/model/properties.h"
 #include "proto/model/system_names.h"
 #include "proto/remoting/codes.h"
@@ -16,7 +17,7 @@ static const struct bytes added_names[] = {
     BYTES_INIT(PROPERTY_DELIVER_MS),    BYTES_INIT(PROPERTY_FIRED_LEVEL),
     BYTES_INIT(PROPERTY_DELAY_LEVEL),   BYTES_INIT(PROPERTY_CLUSTER),
     BYTES_INIT(PROPERTY_ORIGIN_ID),     BYTES_INIT(PROPERTY_FIRST_POP),
-    BYTES_INIT(PROPERTY_REGION),
+    BYTES_INIT(PROPERTY_REGION), BYTES_INIT(PROPERTY_EXPIRES_MS),
 };
 
 static bool is_added(struct bytes name)

@@ -3,22 +3,47 @@
 #include "base/base64.h"
 #include "base/pack.h"
 #include "proto/model/decompress.h"
+#include "proto/model/expiry.h"
 #include "proto/model/properties.h"
+
+enum member_type {
+    MEMBER_TEXT,
+    MEMBER_NUMBER,
+    MEMBER_NUMBERS, /* joined by commas */
+    MEMBER_FLAG,
+    MEMBER_HIDDEN, /* the broker's bookkeeping */
+};
 
 /* Properties that become members of their own, or are hidden. */
 static const struct lifted {
     const char *property;
-    const char *member; /* NULL for the broker's bookkeeping */
-    bool is_number;
+    const char *member;
+    enum member_type type;
 } lifted[] = {
-    {PROPERTY_UNIQUE_KEY, "id", false},     {PROPERTY_TAGS, "tag", false},
-    {PROPERTY_DUE_FIRED_KEY, "key", false}, {PROPERTY_DUE_KEY, "key", false},
-    {PROPERTY_DELIVER_MS, "dueMs", true},   {PROPERTY_DUE_TIMES, "times", true},
-    {PROPERTY_DUE_EVERY, "every", false},   {PROPERTY_DUE_CRON, "cron", false},
-    {PROPERTY_DUE_ZONE, "zone", false},     {PROPERTY_CLUSTER, NULL, false},
-    {PROPERTY_FIRST_POP, NULL, false},      {PROPERTY_RETRY_TOPIC, NULL, false},
-    {PROPERTY_ORIGIN_ID, NULL, false},      {PROPERTY_REGION, NULL, false},
-    {PROPERTY_FIRED_LEVEL, NULL, false},
+    {PROPERTY_UNIQUE_KEY, "id", MEMBER_TEXT},
+    {PROPERTY_TAGS, "tag", MEMBER_TEXT},
+    {PROPERTY_DUE_FIRED_KEY, "key", MEMBER_TEXT},
+    {PROPERTY_DUE_KEY, "key", MEMBER_TEXT},
+    {PROPERTY_DELIVER_MS, "dueMs", MEMBER_NUMBER},
+    {PROPERTY_DUE_TIMES, "times", MEMBER_NUMBER},
+    {PROPERTY_DUE_EVERY, "every", MEMBER_TEXT},
+    {PROPERTY_DUE_CRON, "cron", MEMBER_TEXT},
+    {PROPERTY_DUE_ZONE, "zone", MEMBER_TEXT},
+    {PROPERTY_DUE_START, "start", MEMBER_TEXT},
+    {PROPERTY_DUE_UNTIL, "until", MEMBER_TEXT},
+    {PROPERTY_DUE_MISSED, "missed", MEMBER_TEXT},
+    {PROPERTY_DUE_JITTER, "jitter", MEMBER_TEXT},
+    {PROPERTY_DUE_JITTERED, "jittered", MEMBER_FLAG},
+    {PROPERTY_DUE_EXPIRE, "expire", MEMBER_TEXT},
+    {PROPERTY_EXPIRES_MS, "expiresMs", MEMBER_NUMBER},
+    {PROPERTY_NEXT_MS, "nextMs", MEMBER_NUMBERS},
+    {PROPERTY_IS_HELD, "held", MEMBER_FLAG},
+    {PROPERTY_CLUSTER, NULL, MEMBER_HIDDEN},
+    {PROPERTY_FIRST_POP, NULL, MEMBER_HIDDEN},
+    {PROPERTY_RETRY_TOPIC, NULL, MEMBER_HIDDEN},
+    {PROPERTY_ORIGIN_ID, NULL, MEMBER_HIDDEN},
+    {PROPERTY_REGION, NULL, MEMBER_HIDDEN},
+    {PROPERTY_FIRED_LEVEL, NULL, MEMBER_HIDDEN},
 };
 
 json_t *json_of_text(struct bytes text)
@@ -35,16 +60,32 @@ json_t *json_of_text(struct bytes text)
     return string;
 }
 
+/* NULL if it is not to be shown. */
+static json_t *member_of(enum member_type type, struct bytes value)
+{
+    int64_t number;
+    if (type == MEMBER_TEXT)
+        return json_of_text(value);
+    if (type == MEMBER_FLAG)
+        return json_true();
+    if (type == MEMBER_NUMBER && bytes_to_i64(value, &number))
+        return json_integer(number);
+    if (type != MEMBER_NUMBERS)
+        return NULL;
+    json_t *numbers = json_array();
+    while (bytes_to_i64(bytes_split(&value, ','), &number))
+        json_array_append_new(numbers, json_integer(number));
+    return numbers;
+}
+
 static void add_property(json_t *object, struct property property)
 {
     for (const struct lifted *row = lifted; row < lifted + COUNT_OF(lifted); row++) {
-        int64_t number;
         if (!bytes_equal(property.name, bytes_of_text(row->property)))
             continue;
-        if (row->member && !row->is_number)
-            json_object_set_new(object, row->member, json_of_text(property.value));
-        else if (row->member && bytes_to_i64(property.value, &number))
-            json_object_set_new(object, row->member, json_integer(number));
+        json_t *member = member_of(row->type, property.value);
+        if (member)
+            json_object_set_new(object, row->member, member);
         return;
     }
     json_t *name = json_of_text(property.name);

@@ -154,6 +154,35 @@ static enum status defer_segment(struct compaction *compaction, struct file_id f
     return give_up(compaction);
 }
 
+/* Whether most of what the plan would read are timers that a pause or a rate holds. They may stay
+ * for days, and a rewrite would copy more than it frees. */
+static bool is_mostly_held(struct compaction *compaction, const struct plan *plan)
+{
+    int64_t held = 0;
+    uint64_t stored = 0;
+    struct error error;
+    ARRAY_EACH (each, &compaction->timers->segments.list) {
+        if (!joins(*each, plan))
+            continue;
+        if (timers_count_held(compaction->timers, *each, &held, &error) != STATUS_OK)
+            return false; /* the compaction deals with the damage */
+        ARRAY_EACH (run, &(*each)->runs)
+            stored += run->items;
+    }
+    return 2 * held > (int64_t)stored;
+}
+
+/* Its segments are looked at again as if they had just been rewritten. */
+static void pass_over(struct compaction *compaction, const struct plan *plan, uint64_t now_ms)
+{
+    ARRAY_EACH (each, &compaction->timers->segments.list) {
+        if (joins(*each, plan)) {
+            (*each)->written_ms = now_ms;
+            (*each)->to_sweep = false;
+        }
+    }
+}
+
 enum status compaction_start(struct compaction *compaction, uint64_t now_ms, uint64_t *again_ms,
                              struct error *error)
 {
@@ -163,6 +192,11 @@ enum status compaction_start(struct compaction *compaction, uint64_t now_ms, uin
     *again_ms = plan.again_ms;
     if (!plan.segment)
         return STATUS_OK;
+    if (plan.urgency <= URGENCY_PAST && is_mostly_held(compaction, &plan)) {
+        pass_over(compaction, &plan, now_ms);
+        *again_ms = now_ms;
+        return STATUS_OK;
+    }
 
     compaction->running = true;
     compaction->may_copy = fits(compaction, &plan);

@@ -8,6 +8,8 @@
  *   - a bucket that is past is removed, usually with nothing left to write;
  *   - once most stored timers are dead, every bucket is rewritten to free the space.
  *
+ * The last two leave a bucket alone while most of it is timers that a pause or a rate holds.
+ *
  * Invariants: it runs in small steps, and until the last its inputs stay readable and its output
  * invisible. It never writes a bare timer header: a segment that cannot be repaired is kept as it
  * is, and tried again later. */

@@ -3,8 +3,11 @@
 #include <inttypes.h>
 
 #include "broker/clock/delay_stamps.h"
+#include "broker/core/timers/expiry.h"
 #include "broker/core/timers/history.h"
 #include "broker/core/timers/repeats.h"
+#include "broker/core/topics.h"
+#include "proto/model/expiry.h"
 
 static void drop_lost(struct core *core, const struct topic *topic, struct timer_key key,
                       struct bytes business_key)
@@ -23,6 +26,47 @@ static void drop_lost(struct core *core, const struct topic *topic, struct timer
                       });
 }
 
+/* The next occurrence of a repeat is staged, unless `next_ms` is NEVER. It counts as a new timer. */
+static void expire(struct core *core, const struct occurrence *occurrence, uint64_t next_ms)
+{
+    core_append(core, &(struct record){
+                          .type = RECORD_CANCEL,
+                          .more = next_ms != NEVER,
+                          .topic = occurrence->topic_id,
+                          .key = occurrence->key,
+                          .reason = CANCEL_EXPIRED,
+                          .time_ms = occurrence->now_ms,
+                          .business_key = occurrence->timer->business_key,
+                      });
+    if (next_ms != NEVER)
+        core_append_staged(core, &(struct record){.topic = occurrence->topic_id,
+                                                  .key.due_ms = max_u64(next_ms, occurrence->now_ms)});
+}
+
+/* Its properties last until the core's scratch is next used. */
+static struct message message_to_deliver(struct core *core, const struct timer *timer,
+                                         uint64_t expires_ms)
+{
+    struct message message = timer->message;
+    if (!timer->repeat.begun && expires_ms == NEVER)
+        return message;
+
+    core->properties.size = 0;
+    if (expires_ms != NEVER) {
+        message.system_flag |= MESSAGE_EXPIRES;
+        properties_append_i64(&core->properties, BYTES(PROPERTY_EXPIRES_MS), (int64_t)expires_ms);
+    }
+    /* The stored message keeps the producer's unique key, which is the first occurrence's. */
+    for (struct property property; properties_next(&message.properties, &property);)
+        if (!(timer->repeat.begun && bytes_equal(property.name, BYTES(PROPERTY_UNIQUE_KEY))) &&
+            !bytes_equal(property.name, BYTES(PROPERTY_EXPIRES_MS)))
+            properties_append(&core->properties, property.name, property.value);
+    if (timer->repeat.begun)
+        core_add_unique_key(core);
+    message.properties = buffer_bytes(&core->properties);
+    return message;
+}
+
 static void fire(struct core *core, const struct due_timer *due, uint64_t now_ms)
 {
     const struct topic *topic = catalog_topic(&core->store.catalog, due->topic);
@@ -36,21 +80,21 @@ static void fire(struct core *core, const struct due_timer *due, uint64_t now_ms
     bool is_half = bytes_equal(topic->name, BYTES(TRANSACTIONS_TOPIC));
     if (is_half)
         timer = transaction_fall_due(core, due->key, due->value);
-    uint64_t next_ms;
-    if (!repeats_prepare_firing(core, topic->id, due->key, &timer, now_ms, &next_ms))
-        return; /* it waits for its time zone, and has been moved */
-    bool again = next_ms != NEVER;
 
-    if (is_half) {
-        timer.message = (struct message){0}; /* nobody reads that queue */
-    } else if (timer.repeat.begun) {
-        /* The stored message keeps the producer's unique key, which is the first occurrence's. */
-        core->properties.size = 0;
-        properties_copy_without(&core->properties, timer.message.properties,
-                                BYTES(PROPERTY_UNIQUE_KEY));
-        core_add_unique_key(core);
-        timer.message.properties = buffer_bytes(&core->properties);
+    uint64_t expire_ms = expiry_of_timer_ms(topic, &timer);
+    uint64_t expires_ms = expire_ms ? timer_due_ms(due->key, &timer) + expire_ms : NEVER;
+    struct occurrence occurrence = {topic->id, due->key,  &timer,
+                                    now_ms,    expire_ms, now_ms > expires_ms};
+    uint64_t next_ms;
+    if (!repeats_prepare_next(core, &occurrence, &next_ms))
+        return; /* it waits for its time zone, and has been moved */
+    if (occurrence.expired) {
+        expire(core, &occurrence, next_ms);
+        return;
     }
+    bool again = next_ms != NEVER;
+    /* Nobody reads the queue of half messages. */
+    timer.message = is_half ? (struct message){0} : message_to_deliver(core, &timer, expires_ms);
 
     /* The topic may have lost queues while the timer waited. */
     uint32_t queue = timer.queue % topic->config.read_queues;
@@ -64,13 +108,14 @@ static void fire(struct core *core, const struct due_timer *due, uint64_t now_ms
         .queue = queue,
         .offset = topic->queues.items[queue].end_offset,
         .time_ms = now_ms,
+        .held_until_ms = topic_held_until_ms(topic, now_ms),
         .tag_hash = timer.tag_hash,
         .message = timer.message,
     };
     history_append_end(core, &record, &timer, (struct key_event){.kind = KEY_EVENT_FIRED});
     if (again)
         core_append_staged(
-            core, &(struct record){.repeats = true, .topic = topic->id, .key.due_ms = next_ms});
+            core, &(struct record){.repeats = true, .topic = topic->id, .key.due_ms = max_u64(next_ms, now_ms)});
 }
 
 void fire_due(struct core *core)
@@ -79,6 +124,10 @@ void fire_due(struct core *core)
     struct backpressure *backpressure = &core->backpressure;
     /* On every turn, so that a checkpoint is asked for before the next send would be refused. */
     backpressure_disk_state(backpressure);
+
+    window->broker_group_count = 1;
+    TOPOLOGY_EACH (group, &core->topology)
+        window->broker_group_count++;
 
     size_t passed_over = 0; /* topics in a row */
     for (struct due_timer due;

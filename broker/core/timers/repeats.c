@@ -1,10 +1,16 @@
 #include "broker/core/timers/repeats.h"
 
-#include "base/time/cron.h"
+#include "broker/core/timers/repeat_plan.h"
+#include "broker/core/topics.h"
 #include "proto/model/properties.h"
 
 #define RETRY_MS_MIN SECOND_MS
 #define RETRY_MS_MAX (30 * SECOND_MS)
+
+enum {
+    MISSED_MAX = 1000,     /* occurrences in a row that DUE_MISSED=all catches up with */
+    LATEST_STEPS_MAX = 64, /* in the search for the latest time that a cron rule has missed */
+};
 
 _Static_assert(RETRY_MS_MAX < ZONE_MISSING_KEPT_MS, "the health issue must outlast a retry");
 
@@ -19,25 +25,49 @@ static bool is_offset_only(struct bytes zone)
 static enum status refuse_for_format(const struct core *core, const char *property,
                                      struct bytes value, struct error *error)
 {
-    const struct error *reason = health_issue_reason(&core->health, HEALTH_FORMAT_LEVEL);
-    error_set(error, STATUS_INVALID, "%s",
-              reason ? reason->message : "not every node is known to run this release");
-    error_wrap(error, "%s=%s needs format level 2, which this broker group has not reached",
-               property, bytes_show(value).text);
+    char what[160];
+    (void)snprintf(what, sizeof(what), "%s=%s", property, bytes_show(value).text);
+    topic_refuse_below_level_2(core, what, error);
     return error_hint(error, "upgrade all nodes of the group; until then, use a named zone, and "
                              "no L, W, #, year, prefix or range that wraps around");
+}
+
+/* NULL if the schedule uses none. */
+static const char *level_2_property(const struct schedule *schedule)
+{
+    if (schedule->expire_ms)
+        return PROPERTY_DUE_EXPIRE;
+    if (schedule->jitter_ms)
+        return PROPERTY_DUE_JITTER;
+    if (schedule->update)
+        return PROPERTY_DUE_IF_PENDING "=update";
+    if (schedule->repeat.start_ms)
+        return PROPERTY_DUE_START;
+    if (schedule->repeat.until_ms)
+        return PROPERTY_DUE_UNTIL;
+    return schedule->repeat.catches_up ? PROPERTY_DUE_MISSED "=all" : NULL;
+}
+
+enum status repeats_check_unambiguous(const struct schedule *schedule, struct error *error)
+{
+    if (schedule->repeat.cron.size == 0 ||
+        cron_check_unambiguous(schedule->cron_as_given, error) == STATUS_OK)
+        return STATUS_OK;
+    return error_wrap(error, PROPERTY_DUE_CRON "=%s is not valid",
+                      bytes_show(schedule->cron_as_given).text);
 }
 
 enum status repeats_check_new(const struct core *core, const struct schedule *schedule,
                               struct error *error)
 {
     const struct repeat *repeat = &schedule->repeat;
-    if (repeat->cron.size == 0)
-        return STATUS_OK;
-    if (cron_check_unambiguous(schedule->cron_as_given, error) != STATUS_OK)
-        return error_wrap(error, PROPERTY_DUE_CRON "=%s is not valid",
-                          bytes_show(schedule->cron_as_given).text);
+    TRY(repeats_check_unambiguous(schedule, error));
     if (core_format_level(core) >= FORMAT_LEVEL_2)
+        return STATUS_OK;
+    const char *property = level_2_property(schedule);
+    if (property)
+        return topic_refuse_below_level_2(core, property, error);
+    if (repeat->cron.size == 0)
         return STATUS_OK;
 
     struct cron cron;
@@ -49,42 +79,17 @@ enum status repeats_check_new(const struct core *core, const struct schedule *sc
     return STATUS_OK;
 }
 
-enum status repeats_next_ms(struct core *core, const struct repeat *repeat, uint64_t now_ms,
-                            uint64_t *next_ms, struct error *error)
-{
-    /* It has been fired by hand before its first planned time. */
-    if (now_ms < repeat->planned_ms) {
-        *next_ms = repeat->planned_ms;
-        return STATUS_OK;
-    }
-    if (repeat->every_ms) {
-        uint64_t passed = (now_ms - repeat->planned_ms) / repeat->every_ms + 1;
-        *next_ms = repeat->planned_ms + passed * repeat->every_ms;
-        return STATUS_OK;
-    }
-    struct cron cron;
-    enum status parsed = cron_parse(repeat->cron, &cron, error);
-    ASSERT(parsed == STATUS_OK); /* timer_is_valid() has checked it */
-
-    const struct zone *zone;
-    TRY(zones_find_stored(&core->zones, cron_zone(&cron, repeat->zone), &zone, error));
-    *next_ms = cron_next_ms(&cron, zone, now_ms);
-    return STATUS_OK;
-}
-
 /* Logs the same two records as a move does, so that nodes of every format level can replay them.
  * The timer keeps its handle, its count and its TIMER_DELIVER_MS. The wait is a quarter of how late
  * it already is, which keeps the log quiet while a zone stays away for long. */
 static void postpone(struct core *core, uint32_t topic_id, struct timer_key key, struct timer timer,
                      uint64_t now_ms)
 {
-    int64_t due_ms = (int64_t)key.due_ms;
-    (void)bytes_to_i64(properties_find(timer.message.properties, BYTES(PROPERTY_DELIVER_MS)),
-                       &due_ms);
-    uint64_t late_ms = minus_u64(now_ms, (uint64_t)due_ms);
+    uint64_t due_ms = timer_due_ms(key, &timer);
+    uint64_t late_ms = minus_u64(now_ms, due_ms);
     uint64_t wait_ms = min_u64(max_u64(late_ms / 4, RETRY_MS_MIN), RETRY_MS_MAX);
 
-    core_stage_timer(core, timer, (uint64_t)due_ms);
+    core_stage_timer(core, timer, due_ms);
     core_append(core, &(struct record){
                           .type = RECORD_CANCEL,
                           .more = true,
@@ -96,25 +101,70 @@ static void postpone(struct core *core, uint32_t topic_id, struct timer_key key,
     core_append_staged(core, &(struct record){.topic = topic_id, .key.due_ms = now_ms + wait_ms});
 }
 
-bool repeats_prepare_firing(struct core *core, uint32_t topic_id, struct timer_key key,
-                            const struct timer *timer, uint64_t now_ms, uint64_t *next_ms)
+/* The next of the occurrences that it has missed, or else the first that is to come. */
+static uint64_t catch_up(struct core *core, const struct repeat_plan *plan, struct timer *next,
+                         uint64_t after_ms, uint64_t now_ms)
 {
+    uint64_t next_ms = repeat_plan_after(plan, after_ms);
+    next->repeat.caught_up = next_ms <= now_ms ? next->repeat.caught_up + 1 : 0;
+    if (next->repeat.caught_up < MISSED_MAX)
+        return next_ms;
+    log_event(core->logger, LOG_WARNING,
+              "the repeat \"%s\" has missed more than %d occurrences, and skips the rest of them",
+              bytes_show(next->business_key).text, MISSED_MAX);
+    next->repeat.caught_up = 0;
+    return repeat_plan_after(plan, now_ms);
+}
+
+/* The latest occurrence that it has missed since `after_ms`, or else the first that is to come. */
+static uint64_t latest_missed(const struct repeat_plan *plan, uint64_t after_ms, uint64_t now_ms)
+{
+    if (plan->repeat.every_ms)
+        after_ms = max_u64(after_ms, minus_u64(now_ms, plan->repeat.every_ms));
+    uint64_t next_ms = repeat_plan_after(plan, after_ms);
+    for (size_t step = 0; next_ms <= now_ms && step < LATEST_STEPS_MAX; step++) {
+        uint64_t later_ms = repeat_plan_after(plan, next_ms);
+        if (later_ms > now_ms)
+            break;
+        next_ms = later_ms;
+    }
+    return next_ms;
+}
+
+bool repeats_prepare_next(struct core *core, const struct occurrence *occurrence, uint64_t *next_ms)
+{
+    const struct timer *timer = occurrence->timer;
+    uint64_t now_ms = occurrence->now_ms;
     *next_ms = NEVER;
-    if (!timer->repeats || timer->repeat.times_left == 1)
+    if (!timer->repeats || (timer->repeat.times_left == 1 && !occurrence->expired))
         return true;
 
     struct error error;
+    struct repeat_plan plan;
     struct timer next = *timer;
-    next.repeat.origin = timer_ref_of(key, timer).origin;
-    if (repeats_next_ms(core, &timer->repeat, now_ms, next_ms, &error) != STATUS_OK) {
-        postpone(core, topic_id, key, next, now_ms);
+    next.repeat.origin = timer_ref_of(occurrence->key, timer).origin;
+    if (repeat_plan_init(&plan, &timer->repeat, &core->zones, &error) != STATUS_OK) {
+        postpone(core, occurrence->topic_id, occurrence->key, next, now_ms);
         return false;
     }
-    if (*next_ms != NEVER) {
+
+    if (timer->repeat.catches_up || occurrence->expired) {
+        /* Missed occurrences that have expired too are passed over. */
+        uint64_t after_ms = timer_due_ms(occurrence->key, timer);
+        if (occurrence->expired)
+            after_ms = minus_u64(now_ms, occurrence->expire_ms + 1);
+        *next_ms = timer->repeat.catches_up ? catch_up(core, &plan, &next, after_ms, now_ms)
+                                            : latest_missed(&plan, after_ms, now_ms);
+    } else {
+        *next_ms = repeat_plan_after(&plan, now_ms);
+    }
+    if (*next_ms == NEVER)
+        return true;
+    if (!occurrence->expired) {
         next.repeat.times_left -= next.repeat.times_left > 0;
         next.repeat.begun = true;
-        core_stage_timer(core, next, *next_ms);
     }
+    core_stage_timer(core, next, *next_ms);
     return true;
 }
 

@@ -19,13 +19,20 @@ struct schedule {
     uint64_t due_ms;        /* may be past */
     uint64_t level;         /* the delay level that gave `due_ms`; 0 if none did */
     bool level_is_leftover; /* the message was delivered with that level, and is being resent */
+    uint64_t jitter_ms; /* not yet added to `due_ms`: see schedule_settle() */
+    bool jittered;      /* the time that was given included it */
+    uint64_t expire_ms;
+    uint64_t leftover_expires_ms; /* with which it was once delivered; 0 if none */
+    struct clock_stamp stamp;     /* of a due time that an update has kept */
     struct bytes tag;
     struct bytes unique_key; /* empty if the producer gave none */
     struct bytes id;         /* this and the next are for resends_check() */
     struct bytes id_lasts;
 
     struct bytes business_key; /* these imply `delayed` */
+    uint64_t hash; /* of the schedule as it was written */
     bool keep;
+    bool update;
     bool repeats;
     struct repeat repeat;
     struct bytes cron_as_given; /* for repeats_check_new(), which must approve a new repeat */
@@ -45,7 +52,7 @@ enum status schedule_read_delay(struct property property, uint64_t now_ms, uint6
 enum status schedule_read_instant(struct property property, uint64_t now_ms, uint64_t *due_ms,
                                   struct error *error);
 
-/* Appends the properties that schedule_read would turn into this timer's key and repeat. */
+/* Appends the properties that schedule_read would turn into this timer's key, repeat and expiry. */
 void schedule_write(struct buffer *out, const struct timer *timer);
 
 /* `level` is at least 1. Levels beyond the last mean the last. */

@@ -2,6 +2,7 @@
  * timers into it. */
 #pragma once
 
+#include "broker/core/timers/pacer.h"
 #include "broker/core/timers/window.h"
 
 struct load;
@@ -31,13 +32,15 @@ struct topic_timers {
     struct topic_timers_changes older_changes;
     struct topic_timers_changes newer_changes;
 
+    struct pacer pacer; /* counts firings while the topic has a rate */
+
     struct wheel_timer wheel_timer;
     struct link due_link;
     struct link load_link;
     UT_hash_handle hh;
 };
 
-/* NULL if the topic has no pending timer. */
+/* NULL only if the topic has no pending timer. */
 struct topic_timers *topic_timers_find(const struct window *window, uint32_t topic_id);
 
 void topic_timers_insert(struct window *window, struct topic_timers *near, struct timer_key key,

@@ -94,19 +94,28 @@ void topic_timers_cut(struct window *window, struct topic_timers *near, struct t
         note_change(window, near, key);
 }
 
-/* When the topic next has a timer to fire. */
+/* The due time of the topic's next timer, if that is in memory. */
 static uint64_t first_due_ms(const struct topic_timers *near)
 {
     const struct timer_map_item *first = timer_map_first(&near->timers);
     return first && timer_key_before(first->key, near->loaded_until) ? first->key.due_ms : NEVER;
 }
 
+/* When the topic may next fire. */
+static uint64_t ready_ms(const struct topic_timers *near)
+{
+    uint64_t due_ms = first_due_ms(near);
+    return near->topic->controls.rate ? max_u64(due_ms, pacer_next_ms(&near->pacer)) : due_ms;
+}
+
 static void place(struct window *window, struct topic_timers *near)
 {
     if (!near->load && near->timers.count == timer_counts_pending(&near->topic->counts))
         near->loaded_until = near->admit_until = TIMER_KEY_NEVER;
+    if (near->topic->controls.paused)
+        topic_timers_cut(window, near, TIMER_KEY_FIRST);
 
-    uint64_t due_ms = first_due_ms(near);
+    uint64_t due_ms = ready_ms(near);
     set_due(window, near, due_ms <= window->now_ms);
     uint64_t wake_ms =
         min_u64(due_ms <= window->now_ms ? NEVER : due_ms, topic_timers_plan_load(window, near));
@@ -160,6 +169,7 @@ void window_init(struct window *window, struct store *store, uint64_t window_ms,
         .window_ms = window_ms,
         .lead_ms = min_u64(window_ms / 2, LEAD_MS_MAX),
         .budget_bytes = budget_bytes,
+        .broker_group_count = 1,
         .now_ms = clock_wall_ms(store->options.clock),
     };
     window->wheel = wheel_create(window->now_ms);
@@ -193,11 +203,15 @@ static void apply_schedule(struct window *window, struct topic_timers *near,
     }
 }
 
+/* Also for an expiry, which takes its turn like a firing, but no part of the rate. */
 static void apply_fire(struct window *window, struct topic_timers *near,
                        const struct record *record)
 {
     topic_timers_remove(window, near, record->key);
     near->evicted = false;
+    uint64_t rate = near->topic->controls.rate;
+    if (rate && record->type == RECORD_FIRE)
+        pacer_count(&near->pacer, window->now_ms, rate, window->broker_group_count);
     window->turn_bytes += record->size;
     if (window->turn_bytes >= TURN_BYTES) {
         window->turn_bytes = 0;
@@ -216,10 +230,16 @@ static void apply_cancel(struct window *window, struct topic_timers *near,
         load_exclude(near->load, record->key);
 }
 
+/* A topic with a rate stays without timers too, or each new one would find a fresh pacer. */
+static bool is_needless(const struct topic_timers *near)
+{
+    return timer_counts_pending(&near->topic->counts) == 0 && !near->topic->controls.rate;
+}
+
 void window_apply(struct window *window, const struct record *record)
 {
     if (record->type != RECORD_SCHEDULE && record->type != RECORD_FIRE &&
-        record->type != RECORD_CANCEL && record->type != RECORD_TOPIC_DELETE)
+        record->type != RECORD_CANCEL && record->type != RECORD_TOPIC_DELETE && record->type != RECORD_TOPIC_CONTROLS)
         return;
 
     struct topic_timers *near = topic_timers_find(window, record->topic);
@@ -230,21 +250,32 @@ void window_apply(struct window *window, const struct record *record)
         apply_schedule(window, near, record);
     } else if (!near) {
         return;
-    } else if (record->type == RECORD_TOPIC_DELETE ||
-               timer_counts_pending(&near->topic->counts) == 0) {
+    } else if (record->type == RECORD_TOPIC_DELETE || is_needless(near)) {
         topic_timers_destroy(window, near);
         return;
-    } else if (record->type == RECORD_FIRE) {
+    } else if (record->type == RECORD_FIRE || record->reason == CANCEL_EXPIRED) {
         apply_fire(window, near, record);
-    } else {
+    } else if (record->type == RECORD_CANCEL) {
         apply_cancel(window, near, record);
     }
     topic_timers_settle(window, near);
 }
 
+static void rewind_pacers(struct window *window, uint64_t step_ms)
+{
+    HASH_EACH (near, window->topics) {
+        pacer_rewind(&near->pacer, step_ms);
+        if (near->topic->controls.rate)
+            place(window, near);
+    }
+}
+
 void window_advance(struct window *window, uint64_t now_ms)
 {
+    uint64_t back_ms = minus_u64(window->now_ms, now_ms);
     window->now_ms = now_ms;
+    if (back_ms)
+        rewind_pacers(window, back_ms);
     for (struct wheel_timer *wheel_timer; (wheel_timer = wheel_pop_due(window->wheel, now_ms));)
         place(window, CONTAINER_OF(wheel_timer, struct topic_timers, wheel_timer));
 }
@@ -253,7 +284,7 @@ bool window_peek(struct window *window, struct due_timer *due)
 {
     for (struct topic_timers *near;
          (near = LIST_PEEK(&window->due_topics, struct topic_timers, due_link));) {
-        if (first_due_ms(near) <= window->now_ms) {
+        if (ready_ms(near) <= window->now_ms) {
             const struct timer_map_item *first = timer_map_first(&near->timers);
             *due = (struct due_timer){near->topic_id, first->key, first->value};
             return true;
@@ -280,10 +311,10 @@ bool window_find(const struct window *window, uint32_t topic, struct timer_key k
     return !near || item || timer_key_before(key, near->loaded_until);
 }
 
-bool window_reaches_back(const struct window *window, uint64_t time_ms)
+bool window_reaches_back(const struct window *window, uint64_t time_ms, bool held)
 {
     HASH_EACH (near, window->topics)
-        if (min_u64(first_due_ms(near), near->loaded_until.due_ms) < time_ms)
+        if (topic_holds_timers(near->topic) == held && min_u64(first_due_ms(near), near->loaded_until.due_ms) < time_ms)
             return true;
     return false;
 }

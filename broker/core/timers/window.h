@@ -6,7 +6,10 @@
  * Invariant: all of a topic's pending timers before its `loaded_until` are in memory, and only
  * those fire. A new timer enters when it is appended, if it is within the window and before
  * `admit_until`. Loads from the dispatch thread move `loaded_until` forward. It moves back when the
- * window is over budget and evicts timers of the largest topics. */
+ * window is over budget and evicts timers of the largest topics.
+ *
+ * A paused topic has nothing in memory and no entry in the wheel. One with a rate is in the wheel
+ * by the time of its next turn, and loads only a few seconds' worth. */
 #pragma once
 
 #include "base/wheel.h"
@@ -19,6 +22,8 @@ struct window {
     uint64_t window_ms;
     uint64_t lead_ms; /* timers this near are loaded however short memory is */
     size_t budget_bytes;
+
+    size_t broker_group_count; /* which share a topic's rate equally. The caller keeps it current */
 
     uint64_t now_ms;
     struct wheel *wheel;
@@ -66,8 +71,9 @@ void window_end_turn(struct window *window);
 bool window_find(const struct window *window, uint32_t topic, struct timer_key key,
                  struct bytes *value);
 
-/* False if no pending timer is due before `time_ms`; true if one is, or may be. */
-bool window_reaches_back(const struct window *window, uint64_t time_ms);
+/* False if no pending timer is due before `time_ms`; true if one is, or may be. It looks either at
+ * the topics that hold their timers, or at the others. */
+bool window_reaches_back(const struct window *window, uint64_t time_ms, bool held);
 
 /* Asks the dispatch thread for the timers that topics need next. */
 void window_load(struct window *window);

@@ -65,6 +65,15 @@ static size_t allowance(const struct window *window, const struct topic_timers *
     return minus_u64(share + 1, near->timers.bytes);
 }
 
+/* Whether its pause or its rate keeps the topic from needing more timers within `lead_ms`. It is
+ * looked at again whenever it loses one, or its controls change. */
+static bool has_enough(const struct window *window, const struct topic_timers *near)
+{
+    const struct topic_controls *controls = &near->topic->controls;
+    return controls->paused ||
+           (controls->rate && near->timers.count > controls->rate * window->lead_ms / SECOND_MS);
+}
+
 uint64_t topic_timers_plan_load(struct window *window, struct topic_timers *near)
 {
     uint64_t loaded_ms = near->loaded_until.due_ms;
@@ -73,7 +82,7 @@ uint64_t topic_timers_plan_load(struct window *window, struct topic_timers *near
     bool urgent = window->now_ms >= urgent_ms;
 
     link_remove(&near->load_link);
-    if (near->load || loaded_ms == NEVER)
+    if (near->load || loaded_ms == NEVER || has_enough(window, near))
         return NEVER;
     /* A long pause ends if `loaded_until`, or the clock, has gone back since. */
     if (window->now_ms < near->retry_load_ms &&

@@ -1,0 +1,57 @@
+#include "broker/core/timers/schedule_settle.h"
+
+#include "broker/core/timers/timer_ops.h"
+
+/* The hash does not tell if the timer was imported, had its rule changed, or was stored at format
+ * level 1. A rule that needs no time or count of its own can still be compared. */
+static bool is_written_as_before(const struct schedule *schedule, const struct timer *timer)
+{
+    const struct repeat *new = &schedule->repeat;
+    const struct repeat *old = &timer->repeat;
+    if (schedule->hash == timer->schedule_hash)
+        return true;
+    return schedule->repeats && timer->repeats && !schedule->timed && !new->times_left &&
+           !old->times_left && new->every_ms == old->every_ms &&
+           bytes_equal(new->cron, old->cron) && bytes_equal(new->zone, old->zone) &&
+           new->start_ms == old->start_ms && new->until_ms == old->until_ms &&
+           new->jitter_ms == old->jitter_ms && new->catches_up == old->catches_up;
+}
+
+enum status schedule_find_kept(struct core *core, struct bytes topic_name,
+                               const struct schedule *schedule, struct kept_times *kept,
+                               struct error *error)
+{
+    struct timer_selector selector =
+        timer_selector_of_key(core, topic_name, schedule->business_key, (struct bytes){0});
+    struct timer_key key;
+    struct timer timer;
+    enum status status = timer_ops_read(core, &selector, &key, &timer, error);
+    *kept = (struct kept_times){0};
+    if (status == STATUS_OK && is_written_as_before(schedule, &timer))
+        *kept = (struct kept_times){timer_due_ms(key, &timer), timer.repeat.planned_ms,
+                                    timer.repeat.times_left,   timer.repeat.caught_up,
+                                    timer.repeat.begun,        timer.stamp};
+    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+}
+
+void schedule_settle(struct core *core, struct schedule *schedule, const struct kept_times *kept)
+{
+    struct repeat *repeat = &schedule->repeat;
+    if (core_format_level(core) < FORMAT_LEVEL_2)
+        schedule->hash = 0;
+
+    if (kept->due_ms) {
+        schedule->due_ms = kept->due_ms;
+        schedule->relative = false;
+        schedule->stamp = kept->stamp;
+        repeat->planned_ms = kept->planned_ms;
+        repeat->times_left = kept->times_left;
+        repeat->caught_up = kept->caught_up;
+        repeat->begun = kept->begun;
+    } else if (schedule->repeats) {
+        schedule->due_ms += repeat->shift_ms;
+        repeat->planned_ms += repeat->shift_ms;
+    } else if (schedule->jitter_ms && !schedule->jittered) {
+        schedule->due_ms += random_below(&core->random, schedule->jitter_ms + 1);
+    }
+}
