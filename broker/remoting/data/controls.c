@@ -1,6 +1,7 @@
 /* controls.c: requests that control a topic's timers, or the rule of a repeat. */
 #include "broker/ops/admin.h"
 #include "broker/ops/repeats.h"
+#include "broker/ops/send_options.h"
 #include "broker/remoting/handlers.h"
 #include "broker/remoting/json.h"
 
@@ -20,11 +21,52 @@ enum status handle_topic_control(struct request *request, struct error *error)
     return request_run(request, &control.head, encode_empty, error);
 }
 
+static enum status read_due(const struct request *request, struct due_time *due,
+                            struct error *error)
+{
+    bool is_delay = request_field(request, "delayMs").data != NULL;
+    bool is_instant = request_field(request, "deliverMs").data != NULL;
+    if (is_delay && is_instant)
+        return error_set(error, STATUS_INVALID, "give only one of deliverMs and delayMs");
+    if (!is_delay && !is_instant)
+        return STATUS_OK;
+    due->kind = is_delay ? DUE_AFTER : DUE_AT;
+    return request_i64(request, is_delay ? "delayMs" : "deliverMs", &due->ms, error);
+}
+
+/* Appends the properties for the fields that state a rule, with `key` unless that is empty. */
+static enum status write_rule(const struct request *request, struct bytes key, struct buffer *out,
+                              struct error *error)
+{
+    struct send_options options = {
+        .key = key,
+        .every = request_field(request, "every"),
+        .cron = request_field(request, "cron"),
+        .zone = request_field(request, "zone"),
+        .has_times = request_field(request, "times").data != NULL,
+        .start = request_field(request, "start"),
+        .until = request_field(request, "until"),
+        .missed = request_field(request, "missed"),
+        .jitter = request_field(request, "jitter"),
+        .expire = request_field(request, "expire"),
+    };
+    if (options.has_times)
+        TRY(request_i64(request, "times", &options.times, error));
+    TRY(read_due(request, &options.due, error));
+    return send_options_write(&options, out, error);
+}
+
 enum status handle_rule_change(struct request *request, struct error *error)
 {
-    struct change_rule_request change = {.changes = request_field(request, "properties")};
+    struct change_rule_request change;
     TRY(request_read_timer(request, &change.timer, error));
-    return request_run(request, &change.timer.head, encode_moved, error);
+    struct buffer changes = {0};
+    enum status status = write_rule(request, (struct bytes){0}, &changes, error);
+    change.changes = buffer_bytes(&changes);
+    if (status == STATUS_OK)
+        status = request_run(request, &change.timer.head, encode_moved, error);
+    buffer_deinit(&changes);
+    return status;
 }
 
 enum status handle_timer_skip(struct request *request, struct error *error)
@@ -46,9 +88,14 @@ static void encode_preview(const struct op_caller *caller, const void *result,
 
 enum status handle_rule_preview(struct request *request, struct error *error)
 {
-    struct preview_request preview = {request->head, request_field(request, "properties"),
-                                      PREVIEW_TIMES_DEFAULT};
+    struct preview_request preview = {.head = request->head, .count = PREVIEW_TIMES_DEFAULT};
     if (request_field(request, "count").data)
         TRY(request_i64(request, "count", &preview.count, error));
-    return request_run(request, &preview.head, encode_preview, error);
+    struct buffer rule = {0};
+    enum status status = write_rule(request, request_field(request, "key"), &rule, error);
+    preview.properties = buffer_bytes(&rule);
+    if (status == STATUS_OK)
+        status = request_run(request, &preview.head, encode_preview, error);
+    buffer_deinit(&rule);
+    return status;
 }

@@ -7,16 +7,15 @@
 #include "client/duectl/output/instant.h"
 #include "client/duectl/output/json.h"
 #include "client/duectl/output/text.h"
+#include "client/duectl/timers/rule_options.h"
 #include "client/duectl/timers/schedule_rules.h"
 #include "proto/model/handle.h"
+#include "proto/model/properties.h"
 
 enum {
     OPTION_KEY = OPTION_LONG_FIRST,
     OPTION_KEEP,
-    OPTION_EVERY,
-    OPTION_CRON,
-    OPTION_ZONE,
-    OPTION_TIMES,
+    OPTION_IF_PENDING,
     OPTION_TAG,
     OPTION_KEYS,
     OPTION_ORDER_KEY,
@@ -27,10 +26,9 @@ const struct argp_option send_options[] = {
     TIME_OPTIONS,
     {"key", OPTION_KEY, "KEY", 0, "Name the timer, and replace a pending one of that name", 0},
     {"keep", OPTION_KEEP, NULL, 0, "If the key is pending, keep that timer and drop this", 0},
-    {"every", OPTION_EVERY, "DURATION", 0, "Repeat at this interval; needs --key", 0},
-    {"cron", OPTION_CRON, "EXPRESSION", 0, "Repeat whenever this matches; needs --key", 0},
-    {"zone", OPTION_ZONE, "ZONE", 0, "For --cron, such as Europe/Berlin (default: UTC)", 0},
-    {"times", OPTION_TIMES, "N", 0, "Stop repeating after this many deliveries", 0},
+    {"if-pending", OPTION_IF_PENDING, "replace|keep|update", 0,
+     "With update, a pending timer of the same schedule keeps its time", 0},
+    RULE_OPTIONS,
     {"tag", OPTION_TAG, "TAG", 0, "What consumers can filter by", 0},
     {"keys", OPTION_KEYS, "KEYS", 0, "The message's keys, separated by spaces", 0},
     {"order-key", OPTION_ORDER_KEY, "KEY", 0, "Messages that share it share a queue", 0},
@@ -42,7 +40,11 @@ static enum due_status read_schedule(const struct invocation *invocation,
                                      struct due_message *message, struct due_error *error)
 {
     message->key = invocation_option(invocation, OPTION_KEY);
-    message->if_pending = invocation_option(invocation, OPTION_KEEP) ? DUE_KEEP : DUE_REPLACE;
+    const char *if_pending = invocation_option(invocation, OPTION_IF_PENDING);
+    if (if_pending && invocation_option(invocation, OPTION_KEEP))
+        return fail(error, DUE_INVALID, "give --keep or --if-pending, not both");
+    bool keeps = if_pending ? strcasecmp(if_pending, "keep") == 0 : invocation_option(invocation, OPTION_KEEP) != NULL;
+    message->if_pending = keeps ? DUE_KEEP : DUE_REPLACE;
     message->cron = invocation_option(invocation, OPTION_CRON);
     message->zone = invocation_option(invocation, OPTION_ZONE);
     DUE_TRY(invocation_time(invocation, &message->delay_ms, &message->due_ms, error));
@@ -55,6 +57,19 @@ static enum due_status read_schedule(const struct invocation *invocation,
         (message->every_ms || message->cron))
         message->delay_ms = 1;
     return schedule_rules_check_together(message, "--", error);
+}
+
+/* Adds those that read_schedule() has left for the broker to check. They point into `rule`. */
+static void add_scheduling_properties(const struct invocation *invocation,
+                                      const struct rule_options *rule,
+                                      struct due_property *properties, size_t *count)
+{
+    ARRAY_EACH (option, rule)
+        if (option->key >= OPTION_START)
+            properties[(*count)++] = (struct due_property){option->property, option->value};
+    const char *if_pending = invocation_option(invocation, OPTION_IF_PENDING);
+    if (if_pending && strcasecmp(if_pending, "keep") != 0)
+        properties[(*count)++] = (struct due_property){PROPERTY_DUE_IF_PENDING, if_pending};
 }
 
 /* Splits each NAME=VALUE in place. */
@@ -98,6 +113,7 @@ struct outcome {
     struct due_receipt receipt;
     uint64_t sent_ms;
     uint64_t due_ms; /* 0 if the message is not delayed */
+    bool as_asked;   /* no jitter or update can have changed the time */
     bool kept;       /* the receipt is that of an earlier timer */
 };
 
@@ -112,7 +128,7 @@ static void read_receipt(struct outcome *outcome, const struct due_message *mess
                         !bytes_equal(handle.unique_key, bytes_of_text(outcome->receipt.id));
         if (outcome->kept)
             outcome->due_ms = 0;
-        else if (!message->due_ms)
+        else if (!message->due_ms || !outcome->as_asked)
             outcome->due_ms = handle.due_ms;
     }
     buffer_deinit(&scratch);
@@ -129,7 +145,7 @@ static void print_outcome(const char *topic, const struct due_message *message,
         printf("Sent %s to %s, queue %u", receipt->id, topic, receipt->queue);
     if (due_ms >= outcome->sent_ms)
         printf(", due %s (in %s)", instant_show(due_ms).text,
-               message->delay_ms ? units_show_duration(message->delay_ms).text
+               message->delay_ms && outcome->as_asked ? units_show_duration(message->delay_ms).text
                                  : instant_show_wait(due_ms, outcome->sent_ms).text);
     else if (due_ms)
         printf(", due %s (in the past, so at once)", instant_show(due_ms).text);
@@ -157,6 +173,7 @@ static enum due_status send_message(struct invocation *invocation,
     const char *topic = invocation->arguments[0];
     DUE_TRY(invocation_connect(invocation, error));
     struct outcome outcome = {.receipt = DUE_RECEIPT_INIT, .sent_ms = instant_now_ms()};
+    outcome.as_asked = !invocation_option(invocation, OPTION_JITTER) && !invocation_option(invocation, OPTION_IF_PENDING);
     DUE_TRY(due_send(invocation->producer, topic, message, &outcome.receipt, error));
     read_receipt(&outcome, message);
 
@@ -177,6 +194,9 @@ enum due_status run_send(struct invocation *invocation, struct due_error *error)
     message.properties = properties;
     DUE_TRY(read_schedule(invocation, &message, error));
     DUE_TRY(read_properties(invocation, properties, &message.property_count, error));
+    struct rule_options rule;
+    DUE_TRY(rule_options_read(invocation, &rule, error));
+    add_scheduling_properties(invocation, &rule, properties, &message.property_count);
 
     struct buffer body = {0};
     enum due_status status = read_body(invocation->arguments[1], &body, error);

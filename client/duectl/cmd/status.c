@@ -19,6 +19,7 @@ static const struct column lines[] = {
     {"  finished", "timers.finished", CELL_COUNT},
     {"  cancelled", "timers.cancelled", CELL_COUNT},
     {"  replaced", "timers.replaced", CELL_COUNT},
+    {"  expired", "timers.expired", CELL_COUNT},
     {"  dropped", "timers.dropped", CELL_COUNT},
     {"Disk", "disk.state", CELL_TEXT},
     {"  free", "disk.freeBytes", CELL_SIZE},
@@ -44,6 +45,7 @@ static const struct column total_lines[] = {
     {"  finished", "finished", CELL_COUNT},
     {"  cancelled", "cancelled", CELL_COUNT},
     {"  replaced", "replaced", CELL_COUNT},
+    {"  expired", "expired", CELL_COUNT},
     {"  dropped", "dropped", CELL_COUNT},
     {0},
 };

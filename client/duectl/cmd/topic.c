@@ -28,17 +28,24 @@ static const struct column list_columns[] = {
     {"QUEUES", "writeQueues", CELL_COUNT},
     {"MESSAGES", "messages", CELL_COUNT},
     {"PENDING", "timers.pending", CELL_COUNT},
+    {"PAUSED", "paused", CELL_TEXT},
+    {"RATE", "rate", CELL_COUNT},
     {0},
 };
 
 static const struct column lines[] = {
     {"Topic", "name", CELL_TEXT},
     {"Messages", "messages", CELL_COUNT},
+    {"Paused", "paused", CELL_TEXT},
+    {"Rate a second", "rate", CELL_COUNT},
+    {"Expire after", "expire", CELL_TEXT},
     {"Timers pending", "timers.pending", CELL_COUNT},
+    {"  held", "timers.held", CELL_COUNT},
     {"Timers accepted", "timers.accepted", CELL_COUNT},
     {"  finished", "timers.finished", CELL_COUNT},
     {"  cancelled", "timers.cancelled", CELL_COUNT},
     {"  replaced", "timers.replaced", CELL_COUNT},
+    {"  expired", "timers.expired", CELL_COUNT},
     {0},
 };
 

@@ -18,6 +18,8 @@ static size_t format_cell(struct buffer *out, const struct column *column, json_
     const json_t *value = json_at(row, column->path);
     if (json_is_string(value))
         return text_append(out, bytes_of(json_string_value(value), json_string_length(value)));
+    if (json_is_boolean(value))
+        return text_append(out, json_is_true(value) ? BYTES("yes") : BYTES("no"));
 
     json_int_t number = json_is_integer(value) ? json_integer_value(value)
                         : json_is_real(value)  ? (json_int_t)(json_real_value(value) + 0.5)

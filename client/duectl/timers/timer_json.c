@@ -7,19 +7,31 @@
 /* The properties that are members of their own. */
 static const struct promoted {
     struct bytes property;
-    const char *member; /* NULL if another member tells it */
-    bool is_number;
+    const char *member; /* NULL if another member tells it, or an import does not need it */
+    enum member_type {
+        MEMBER_TEXT,
+        MEMBER_NUMBER,
+        MEMBER_FLAG
+    } type;
 } promoted[] = {
-    {BYTES_INIT(PROPERTY_DUE_KEY), "key", false},
-    {BYTES_INIT(PROPERTY_DUE_EVERY), "every", false},
-    {BYTES_INIT(PROPERTY_DUE_CRON), "cron", false},
-    {BYTES_INIT(PROPERTY_DUE_ZONE), "zone", false},
-    {BYTES_INIT(PROPERTY_DUE_TIMES), "times", true},
-    {BYTES_INIT(PROPERTY_UNIQUE_KEY), "id", false},
-    {BYTES_INIT(PROPERTY_TAGS), "tag", false},
-    {BYTES_INIT(PROPERTY_KEYS), "keys", false},
-    {BYTES_INIT(PROPERTY_DELIVER_MS), NULL, false},
-    {BYTES_INIT(PROPERTY_DUE_FIRED_KEY), NULL, false},
+    {BYTES_INIT(PROPERTY_DUE_KEY), "key", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DUE_EVERY), "every", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DUE_CRON), "cron", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DUE_ZONE), "zone", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DUE_TIMES), "times", MEMBER_NUMBER},
+    {BYTES_INIT(PROPERTY_DUE_START), "start", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DUE_UNTIL), "until", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DUE_MISSED), "missed", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DUE_JITTER), "jitter", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DUE_JITTERED), "jittered", MEMBER_FLAG},
+    {BYTES_INIT(PROPERTY_DUE_EXPIRE), "expire", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_UNIQUE_KEY), "id", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_TAGS), "tag", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_KEYS), "keys", MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DELIVER_MS), NULL, MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_DUE_FIRED_KEY), NULL, MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_NEXT_MS), NULL, MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_IS_HELD), NULL, MEMBER_TEXT},
 };
 
 static const struct codec {
@@ -31,16 +43,22 @@ static const struct codec {
     {"zstd", MESSAGE_CODEC_ZSTD},
 };
 
+static json_t *member_of(enum member_type type, struct bytes value)
+{
+    int64_t number;
+    if (type == MEMBER_FLAG)
+        return json_true();
+    return type == MEMBER_NUMBER && bytes_to_i64(value, &number) ? json_integer(number)
+                                                                 : json_of_bytes(value);
+}
+
 static void add_property(json_t *object, json_t *others, struct property property)
 {
     for (const struct promoted *row = promoted; row < promoted + COUNT_OF(promoted); row++) {
         if (!bytes_equal(property.name, row->property))
             continue;
-        int64_t number;
-        bool is_number = row->is_number && bytes_to_i64(property.value, &number);
         if (row->member)
-            json_object_set_new(object, row->member,
-                                is_number ? json_integer(number) : json_of_bytes(property.value));
+            json_object_set_new(object, row->member, member_of(row->type, property.value));
         return;
     }
     json_t *name = json_of_bytes(property.name);
@@ -111,6 +129,15 @@ void timer_json_add_handle(json_t *object, const struct listed_timer *timer)
     json_object_set_new(object, "due", json_string(instant_show(timer->due_ms).text));
     json_object_set_new(object, "bodyBytes", json_integer(timer->body_bytes));
     json_object_set_new(object, "recallHandle", json_of_bytes(timer->handle));
+
+    struct bytes properties = timer->delivery.message.properties;
+    if (properties_find(properties, BYTES(PROPERTY_IS_HELD)).size)
+        json_object_set_new(object, "held", json_true());
+    struct bytes times = properties_find(properties, BYTES(PROPERTY_NEXT_MS));
+    if (times.size)
+        json_object_set_new(object, "nextMs", json_array());
+    for (int64_t time_ms; bytes_to_i64(bytes_split(&times, ','), &time_ms);)
+        json_array_append_new(json_object_get(object, "nextMs"), json_integer(time_ms));
 }
 
 void timer_json_add_summary(json_t *object, const struct listed_timer *timer)
@@ -121,6 +148,10 @@ void timer_json_add_summary(json_t *object, const struct listed_timer *timer)
         {"every ", PROPERTY_DUE_EVERY, ""},
         {"", PROPERTY_DUE_CRON, ""},
         {" in ", PROPERTY_DUE_ZONE, ""},
+        {" from ", PROPERTY_DUE_START, ""},
+        {" until ", PROPERTY_DUE_UNTIL, ""},
+        {", jitter ", PROPERTY_DUE_JITTER, ""},
+        {", delivers ", PROPERTY_DUE_MISSED, " missed"},
         {", ", PROPERTY_DUE_TIMES, " left"},
     };
     struct buffer repeat = {0};
@@ -133,6 +164,18 @@ void timer_json_add_summary(json_t *object, const struct listed_timer *timer)
     if (repeat.size)
         json_object_set_new(object, "repeat", json_of_bytes(buffer_bytes(&repeat)));
     buffer_deinit(&repeat);
+
+    struct buffer later = {0};
+    json_t *times = json_object_get(object, "nextMs");
+    for (size_t i = 1; i < json_array_size(times); i++)
+        buffer_printf(&later, "%s%s", i > 1 ? ", " : "",
+                      instant_show((uint64_t)json_integer_value(json_array_get(times, i))).text);
+    if (later.size)
+        json_object_set_new(object, "then", json_of_bytes(buffer_bytes(&later)));
+    buffer_deinit(&later);
+
     json_object_set_new(object, "inMs",
-                        json_integer((json_int_t)minus_u64(timer->due_ms, instant_now_ms())));
+                        json_object_get(object, "held")
+                            ? json_string("held")
+                            : json_integer((json_int_t)minus_u64(timer->due_ms, instant_now_ms())));
 }

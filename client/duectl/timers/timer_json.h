@@ -12,10 +12,10 @@ json_t *timer_json_describe(const struct listed_timer *timer);
 void timer_json_add_stored_body(json_t *object, const struct listed_timer *timer);
 
 /* Adds the members for show and list, which an import does not need: "recallHandle",
- * "bodyBytes", and "due" in local time. */
+ * "bodyBytes", "held", "nextMs", and "due" in local time. */
 void timer_json_add_handle(json_t *object, const struct listed_timer *timer);
 
-/* For tables: "inMs" and "repeat". */
+/* For tables, after timer_json_add_handle: "inMs", "repeat", and "then" for its later times. */
 void timer_json_add_summary(json_t *object, const struct listed_timer *timer);
 
 /* The system flag that a value of "compression" stands for; 0 if none does. */
