@@ -292,17 +292,6 @@ void topic_set_controls(struct core *core, const struct topic *topic,
         return;
     if (topic_holds_timers(topic) && !controls.paused && !controls.rate)
         controls.released_ms = clock_wall_ms(core->clock);
-    core_append(core, &(struct record){.type = RECORD_TOPIC_CONTROLS,
-                                       .topic = topic->id,
-                                       .controls = controls});
-}
-
-enum status topic_refuse_below_level_2(const struct core *core, const char *what,
-                                       struct error *error)
-{
-    const struct error *reason = health_issue_reason(&core->health, HEALTH_FORMAT_LEVEL);
-    error_set(error, STATUS_INVALID, "%s",
-              reason ? reason->message : "not every node is known to run this release");
-    error_wrap(error, "%s needs format level 2, which this broker group has not reached", what);
-    return error_hint(error, "upgrade all nodes of the group");
+    core_append(core, &(struct record){
+                          .type = RECORD_TOPIC_CONTROLS, .topic = topic->id, .controls = controls});
 }

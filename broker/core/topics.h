@@ -110,7 +110,3 @@ static inline uint64_t topic_held_until_ms(const struct topic *topic, uint64_t n
         return now_ms;
     return topic->controls.released_ms <= now_ms ? topic->controls.released_ms : 0;
 }
-
-/* Sets the error that says that `what` needs format level 2, and which node is behind. */
-enum status topic_refuse_below_level_2(const struct core *core, const char *what,
-                                       struct error *error);

@@ -95,6 +95,27 @@ paths:
           description: Before the first edge, between each two, and from the last on
           content: {application/json: {schema: {$ref: "#/components/schemas/Counts"}}}
         default: *error
+  /v1/preview:
+    post:
+      operationId: previewRule
+      summary: Show when a repeat would fire, without scheduling it
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf:
+                - $ref: "#/components/schemas/When"
+                - $ref: "#/components/schemas/Rule"
+                - properties:
+                    key: {type: string, description: Adds the jitter that a repeat with this key gets}
+                    count: {type: integer, minimum: 1, maximum: 100, default: 5}
+      responses:
+        "200":
+          description: Its first times
+          content:
+            application/json:
+              schema: {type: object, required: [nextMs], properties: {nextMs: {type: array, items: {type: integer}}}}
+        default: *error
 
   /v1/topics:
     get:
@@ -133,6 +154,20 @@ paths:
       responses: &done
         "204": {description: Done}
         default: *error
+    patch:
+      operationId: controlTopic
+      summary: Pause or resume a topic's timers, or set their rate or default expiry
+      description: What is left out stays
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                paused: {type: boolean, description: Timers that fall due stay pending}
+                rate: {type: integer, minimum: 0, maximum: 1000000, description: Timers a second in the whole cluster; 0 for no limit}
+                expire: {type: string, examples: [1h, none], description: For messages that have no `expire` of their own}
+      responses: *done
     delete:
       operationId: deleteTopic
       summary: Delete a topic with its messages, if it exists
@@ -237,14 +272,18 @@ paths:
         default: *error
     patch:
       operationId: moveTimer
-      summary: Move a pending timer, or fire it now
+      summary: Move or fire a pending timer, change its rule, or skip an occurrence
       requestBody: &move
         content:
           application/json:
             schema:
               allOf:
                 - $ref: "#/components/schemas/When"
-                - properties: {fire: {type: boolean, description: Now; a repeat keeps its plan}}
+                - $ref: "#/components/schemas/Rule"
+                - description: A member of the rule replaces the repeat's own. `none` removes it, and so does 0 for `times`
+                  properties:
+                    fire: {type: boolean, description: Now; a repeat keeps its plan}
+                    skip: {type: boolean, description: Leave out a repeat's next occurrence}
       responses: &moved
         "200":
           description: Moved. The old handle is no longer pending
@@ -269,7 +308,7 @@ paths:
       responses: *timer
     patch:
       operationId: moveTimerByHandle
-      summary: Move a pending timer, or fire it now
+      summary: Move or fire a pending timer, change its rule, or skip an occurrence
       requestBody: *move
       responses: *moved
     delete:
@@ -495,15 +534,25 @@ components:
         delayMs: &integer {type: integer}
         at: {type: string, examples: ["2027-01-01T09:00:00+01:00"], description: RFC 3339 or another form of docs/reference/times.md; needs a zone}
         dueMs: *integer
+    Rule:
+      type: object
+      properties:
+        every: {type: string, examples: [15s], description: Repeat; needs a key}
+        cron: {type: string, examples: ["0 9 * * MON-FRI"], description: Repeat; needs a key}
+        zone: {type: string, default: UTC, description: Of `cron`}
+        times: {type: integer, description: Stop after so many deliveries}
+        start: {type: string, description: A time as for `at`; the repeat has no occurrence before it}
+        until: {type: string, description: The same; it has none after it}
+        missed: {type: string, default: one, examples: [all], description: How many missed occurrences are delivered}
+        jitter: {type: string, examples: [10m], description: Adds up to this much; also without a repeat}
+        expire: {type: string, examples: [1h], description: Not delivered later than this after its due time; also without a repeat}
     Sending:
       allOf:
         - $ref: "#/components/schemas/When"
+        - $ref: "#/components/schemas/Rule"
         - properties:
             keep: {type: boolean, description: If the key is pending then leave that timer and drop this}
-            every: {type: string, examples: [15s], description: Repeat; needs a key}
-            cron: {type: string, examples: ["0 9 * * MON-FRI"], description: Repeat; needs a key}
-            zone: {type: string, default: UTC, description: Of `cron`}
-            times: {type: integer, description: Stop after so many deliveries}
+            ifPending: {type: string, default: replace, examples: [keep, update], description: With `update` a timer whose schedule is written as before keeps its time}
             id: {type: string, description: By default the broker makes one}
             tag: *text
             queue: {type: integer, description: By default any. Order holds within a queue}
@@ -547,6 +596,7 @@ components:
         key: *text
         tag: *text
         dueMs: *integer
+        expiresMs: {type: integer, description: The last time at which it may be delivered}
         properties: *properties
         body: {type: string, description: If it is UTF-8}
         bodyBase64: {type: string, contentEncoding: base64, description: Otherwise}
@@ -564,6 +614,14 @@ components:
             cron: *text
             zone: *text
             times: {type: integer, description: Deliveries that are left}
+            start: *text
+            until: *text
+            missed: *text
+            jitter: *text
+            jittered: {const: true, description: Its times include the jitter}
+            expire: *text
+            nextMs: {type: array, items: *integer, description: Up to five coming occurrences of a repeat}
+            held: {const: true, description: It is due and waits for its topic's pause or rate}
     Timers:
       type: object
       required: [timers]
@@ -655,7 +713,8 @@ components:
       type: object
       required: [pending, accepted, finished, cancelled, replaced, dropped]
       properties: {pending: *integer, accepted: *integer, finished: *integer, cancelled: *integer,
-                   replaced: *integer, dropped: *integer}
+                   replaced: *integer, expired: *integer, dropped: *integer,
+                   held: {type: integer, description: Pending and due but waiting for a pause or rate. Only for one topic}}
     Counts:
       type: object
       required: [counts]
@@ -668,6 +727,9 @@ components:
         readQueues: *integer
         writeQueues: *integer
         permissions: *integer
+        paused: *flag
+        rate: *integer
+        expire: *text
         messages: {type: integer, description: What its queues still hold}
         timers: {$ref: "#/components/schemas/TimerCounts"}
         queues:
@@ -749,7 +811,8 @@ components:
         committed: *integer
         synced: *integer
         pending: *integer
-        overdue: {type: integer, description: Due over a second ago}
+        overdue: {type: integer, description: Due over a second ago and not held}
+        held: {type: integer, description: Due over a second ago but waiting for a pause or rate}
         disk: *text
         damagedSegments: *integer
         formatLevel: {type: integer, description: What the log may contain; it rises once every node can read the next level}

@@ -8,7 +8,9 @@
 #define FLAG(name)   {name, INPUT_FLAG}
 
 #define WHEN    TEXT("delay"), NUMBER("delayMs"), TEXT("at"), NUMBER("dueMs")
-#define MESSAGE WHEN, FLAG("keep"), TEXT("every"), TEXT("cron"), TEXT("zone"), NUMBER("times"), \
+#define RULE    TEXT("every"), TEXT("cron"), TEXT("zone"), NUMBER("times"), TEXT("start"),      \
+                TEXT("until"), TEXT("missed"), TEXT("jitter"), TEXT("expire")
+#define MESSAGE WHEN, RULE, FLAG("keep"), TEXT("ifPending"),                                    \
                 TEXT("id"), TEXT("tag"), NUMBER("queue"), {"properties", INPUT_OBJECT},         \
                 {"body", INPUT_ANY_TEXT}, {"bodyBase64", INPUT_ANY_TEXT}
 
@@ -39,10 +41,14 @@ const struct route routes[] = {
     {"GET", "/v1/cluster", serve_report, .op = OP_CLUSTER},
     {"GET", "/v1/rates", serve_report, OP_RATES, .query = INPUTS(TEXT("topic"))},
     {"GET", "/v1/counts", serve_counts, .query = INPUTS(TEXT("topic"), TEXT("edges"))},
+    {"POST", "/v1/preview", serve_preview,
+     .members = INPUTS(WHEN, RULE, TEXT("key"), NUMBER("count"))},
 
     {"GET", "/v1/topics", serve_report, OP_LIST_TOPICS, .query = INPUTS(NUMBER("from"))},
     {"GET", TOPIC, serve_one, .op = OP_LIST_TOPICS},
     {"PUT", TOPIC, serve_set_topic, .members = INPUTS(NUMBER("queues"), NUMBER("permissions"))},
+    {"PATCH", TOPIC, serve_control_topic,
+     .members = INPUTS(FLAG("paused"), NUMBER("rate"), TEXT("expire"))},
     {"DELETE", TOPIC, serve_delete_topic, .query = INPUTS(FLAG("force"))},
 
     {"POST", TOPIC "/messages", serve_send, .members = INPUTS(MESSAGE, TEXT("key"))},
@@ -54,10 +60,10 @@ const struct route routes[] = {
                      FLAG("bodies"), TEXT("key"))},
     {"PUT", KEY, serve_send, .members = INPUTS(MESSAGE)},
     {"GET", KEY, .serve = serve_timer},
-    {"PATCH", KEY, serve_move, .members = INPUTS(WHEN, FLAG("fire"))},
+    {"PATCH", KEY, serve_change_timer, .members = INPUTS(WHEN, RULE, FLAG("fire"), FLAG("skip"))},
     {"DELETE", KEY, serve_cancel, .query = INPUTS(TEXT("id"))},
     {"GET", HANDLE, .serve = serve_timer},
-    {"PATCH", HANDLE, serve_move, .members = INPUTS(WHEN, FLAG("fire"))},
+    {"PATCH", HANDLE, serve_change_timer, .members = INPUTS(WHEN, RULE, FLAG("fire"), FLAG("skip"))},
     {"DELETE", HANDLE, .serve = serve_cancel},
 
     {"POST", CONSUMER "/receive", serve_receive,

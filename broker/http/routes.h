@@ -51,6 +51,9 @@ route_handler serve_send, serve_cancel, serve_move;
 /* From the body's delay, delayMs, at or dueMs. Leaves `*due` alone if it has none. */
 enum status exchange_due(const struct exchange *exchange, struct due_time *due,
                          struct error *error);
+exchange_encoder exchange_reply_moved;
+/* api/controls.c */
+route_handler serve_control_topic, serve_change_timer, serve_preview;
 /* bulk.c */
 route_handler serve_bulk;
 /* api/timers.c */

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "broker/core/consume/groups.h"
+#include "broker/core/timers/history.h"
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
 
@@ -56,7 +57,8 @@ static enum status read_controls(const struct control_topic_request *request,
         return error_set(error, STATUS_INVALID, "give at least one of paused, rate and expire");
     if (request->rate.value < 0 || request->rate.value > TOPIC_RATE_MAX)
         return error_set(error, STATUS_INVALID,
-                         "a rate is from 1 to %d timers a second, or 0 for no limit", TOPIC_RATE_MAX);
+                         "a rate is from 1 to %d timers a second, or 0 for no limit",
+                         TOPIC_RATE_MAX);
     if (request->paused.given)
         controls->paused = request->paused.value != 0;
     if (request->rate.given)
@@ -73,8 +75,7 @@ enum status op_control_topic(struct op_call *call, struct error *error)
     struct topic_controls controls = topic ? topic->controls : (struct topic_controls){0};
     TRY(read_controls(REQUEST_OF(call, struct control_topic_request), &controls, error));
     TRY(topic_check_exists(core, name, error));
-    if (core_format_level(core) < FORMAT_LEVEL_2)
-        return topic_refuse_below_level_2(core, "a topic's pause, rate or expiry", error);
+    TRY(history_check_format(core, "a topic's pause, rate or expiry", error));
 
     TRY(topic_ensure(core, name, 0, &topic, error));
     topic_set_controls(core, topic, controls);

@@ -126,7 +126,8 @@ static enum status count_overdue(struct job *job, const struct job_tools *tools,
         if (timers_count(tools->timers, topic->id, &tally, error) != STATUS_OK)
             break;
         /* Timers that have just been released get as long as any others. */
-        bool excused = holds || topic_held_until_ms(topic, overdue->before_ms + OVERDUE_MS) >= overdue->before_ms;
+        bool excused = holds || topic_held_until_ms(topic, overdue->before_ms + OVERDUE_MS) >=
+                                    overdue->before_ms;
         *(excused ? &overdue->held : &overdue->count) += (uint64_t)tally.counts[0];
     }
     return STATUS_OK;

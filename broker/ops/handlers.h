@@ -13,10 +13,16 @@ op_prefetcher op_prefetch_end_transaction;
 op_function op_cancel, op_show_timer, op_move_timer;
 op_prefetcher op_prefetch_cancel;
 struct bytes timer_request_key(const struct op_request *request);
+struct timer_request;
+struct timer_selector;
+enum status op_select_timer(struct ops *ops, const struct timer_request *request,
+                            struct timer_selector *selector, struct error *error);
+/* repeats.c */
+op_function op_change_rule, op_skip_timer, op_preview_rule;
 /* timer_list.c */
 op_function op_list_timers, op_count_timers;
 /* admin.c */
-op_function op_set_topic, op_delete_topic, op_delete_route, op_delete_group;
+op_function op_set_topic, op_control_topic, op_delete_topic, op_delete_route, op_delete_group;
 /* callbacks.c */
 op_function op_list_callbacks, op_set_callback, op_delete_callback;
 /* status.c, rates.c and cluster_report.c */

@@ -73,7 +73,8 @@ struct ops {
     size_t search_count;  /* searches for messages and tables of offsets under way */
     size_t listing_count; /* lists and counts of timers under way */
     size_t overdue_jobs;
-    uint64_t overdue_count; /* as last counted */
+    uint64_t overdue_count; /* this and the next as last counted */
+    uint64_t held_count;
 
     /* Scratch space, for the length of one call. */
     struct buffer properties;

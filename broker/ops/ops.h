@@ -34,8 +34,14 @@ enum op_id {
     OP_LIST_TIMERS,
     OP_COUNT_TIMERS,
 
+    /* repeats.h */
+    OP_CHANGE_RULE,
+    OP_SKIP_TIMER,
+    OP_PREVIEW_RULE,
+
     /* admin.h */
     OP_SET_TOPIC,
+    OP_CONTROL_TOPIC,
     OP_DELETE_TOPIC,
     OP_DELETE_ROUTE,
     OP_DELETE_GROUP,

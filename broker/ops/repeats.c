@@ -18,6 +18,7 @@ enum status op_change_rule(struct op_call *call, struct error *error)
     struct timer_selector selector = {0};
     struct timer_ref changed;
     TRY(op_select_timer(call->ops, &request->timer, &selector, error));
+    selector.user = bytes_of_text(call->caller.principal.user);
     TRY(repeat_change_rule(call->core, &selector, request->changes, &changed, error));
     return answer_changed(call, selector.topic, &changed);
 }
@@ -27,6 +28,7 @@ enum status op_skip_timer(struct op_call *call, struct error *error)
     struct timer_selector selector = {0};
     struct timer_ref changed;
     TRY(op_select_timer(call->ops, REQUEST_OF(call, struct timer_request), &selector, error));
+    selector.user = bytes_of_text(call->caller.principal.user);
     TRY(repeat_skip(call->core, &selector, &changed, error));
     return answer_changed(call, selector.topic, &changed);
 }

@@ -14,6 +14,11 @@ const struct op op_table[OP_COUNT] = {
     [OP_LIST_TIMERS] = {"list_timers", OP_READS, RANK_CLIENT, READS_TOPIC, .run = op_list_timers},
     [OP_COUNT_TIMERS] = {"count_timers", OP_READS, RANK_OBSERVER, .run = op_count_timers},
 
+    [OP_CHANGE_RULE] = {"change_rule", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, op_change_rule, .route_key = timer_request_key},
+    [OP_SKIP_TIMER] = {"skip_timer", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, op_skip_timer, .route_key = timer_request_key},
+    [OP_PREVIEW_RULE] = {"preview_rule", OP_ANY_NODE, RANK_CLIENT, .run = op_preview_rule},
+
+    [OP_CONTROL_TOPIC] = {"control_topic", OP_METADATA, RANK_ADMIN, .run = op_control_topic},
     [OP_SET_TOPIC] = {"set_topic", OP_METADATA, RANK_ADMIN, .run = op_set_topic},
     [OP_DELETE_TOPIC] = {"delete_topic", OP_METADATA, RANK_ADMIN, .run = op_delete_topic},
     [OP_DELETE_ROUTE] = {"delete_route", OP_ANY_NODE, RANK_ADMIN, .run = op_delete_route},

@@ -80,7 +80,8 @@ struct listed_timer timer_view_show(struct timer_view *view, struct timer_key ke
             properties_append(&view->properties, property.name, property.value);
     schedule_write(&view->properties, timer);
     if (timer->repeats)
-        append_next_times(view, timer->repeat.catches_up ? timer_due_ms(key, timer) : key.due_ms, &timer->repeat);
+        append_next_times(view, timer->repeat.catches_up ? timer_due_ms(key, timer) : key.due_ms,
+                          &timer->repeat);
     if (view->holds_timers && key.due_ms <= view->now_ms)
         properties_append(&view->properties, BYTES(PROPERTY_IS_HELD), BYTES("true"));
 

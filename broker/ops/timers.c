@@ -11,8 +11,8 @@ struct bytes timer_request_key(const struct op_request *request)
 }
 
 /* The selector of a handle points into `ops->handle_in`. A key's length has been checked. */
-static enum status select_timer(struct ops *ops, const struct timer_request *request,
-                                struct timer_selector *selector, struct error *error)
+enum status op_select_timer(struct ops *ops, const struct timer_request *request,
+                            struct timer_selector *selector, struct error *error)
 {
     struct bytes topic = request->head.topic;
     if (request->id.size > CANCEL_UNIQUE_KEY_BYTES_MAX)
@@ -46,14 +46,14 @@ void op_prefetch_cancel(struct ops *ops, const struct op_request *head)
     struct error error;
     bool valid = !request->key.data ||
                  (request->key.size > 0 && request->key.size <= BUSINESS_KEY_BYTES_MAX);
-    if (valid && select_timer(ops, request, &selector, &error) == STATUS_OK)
+    if (valid && op_select_timer(ops, request, &selector, &error) == STATUS_OK)
         timer_ops_prefetch_cancel(ops->core, &selector);
 }
 
 enum status op_cancel(struct op_call *call, struct error *error)
 {
     struct timer_selector selector = {0};
-    TRY(select_timer(call->ops, REQUEST_OF(call, struct timer_request), &selector, error));
+    TRY(op_select_timer(call->ops, REQUEST_OF(call, struct timer_request), &selector, error));
     selector.user = bytes_of_text(call->caller.principal.user);
     TRY(timer_ops_cancel(call->core, &selector, error));
     return op_answer(call, &(struct cancel_result){handle_unique_key(selector.unique_key)});
@@ -64,7 +64,7 @@ enum status op_show_timer(struct op_call *call, struct error *error)
     struct timer_selector selector = {0};
     struct timer_key key;
     struct timer timer;
-    TRY(select_timer(call->ops, REQUEST_OF(call, struct timer_request), &selector, error));
+    TRY(op_select_timer(call->ops, REQUEST_OF(call, struct timer_request), &selector, error));
     TRY(timer_ops_read(call->core, &selector, &key, &timer, error));
     if (op_room_for(call, timer.message.body.size) != OUTPUT_ROOM)
         return STATUS_WOULD_BLOCK;
@@ -107,7 +107,7 @@ enum status op_move_timer(struct op_call *call, struct error *error)
     struct timer_selector selector = {0};
     struct timer_ref moved;
     TRY(plan_move(call, request, &move, error));
-    TRY(select_timer(call->ops, request, &selector, error));
+    TRY(op_select_timer(call->ops, request, &selector, error));
     selector.user = bytes_of_text(call->caller.principal.user);
     selector.reason = request->fire ? BYTES(REASON_TEXT_FIRE_NOW) : (struct bytes){0};
     TRY(timer_ops_move(call->core, &selector, move, &moved, error));

@@ -20,6 +20,12 @@ void push_check_transaction(struct op_session *to, const struct half *half, uint
 request_handler handle_recall, handle_timer_show, handle_timer_move, handle_timer_list,
     handle_timer_count;
 void prefetch_recall(const struct request *request);
+struct timer_request;
+enum status request_read_timer(const struct request *request, struct timer_request *timer,
+                               struct error *error);
+op_encoder encode_moved;
+/* data/controls.c */
+request_handler handle_topic_control, handle_rule_change, handle_timer_skip, handle_rule_preview;
 /* data/routes.c */
 request_handler handle_route, handle_cluster_info, handle_topic_list;
 

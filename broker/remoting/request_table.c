@@ -80,6 +80,10 @@ const struct request_type request_types[] = {
     {REQUEST_DUE_TIMER_LIST, OP_LIST_TIMERS, handle_timer_list, .topic = "topic"},
     {REQUEST_DUE_TIMER_SHOW, OP_SHOW_TIMER, handle_timer_show, .topic = "topic", .not_found = RESPONSE_ILLEGAL_OPERATION},
     {REQUEST_DUE_TIMER_COUNT, OP_COUNT_TIMERS, .handle = handle_timer_count},
+    {REQUEST_DUE_TOPIC_CONTROL, OP_CONTROL_TOPIC, handle_topic_control, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE},
+    {REQUEST_DUE_RULE_PREVIEW, OP_PREVIEW_RULE, handle_rule_preview, .invalid = RESPONSE_ILLEGAL_MESSAGE},
+    {REQUEST_DUE_RULE_CHANGE, OP_CHANGE_RULE, handle_rule_change, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE, .not_found = RESPONSE_ILLEGAL_OPERATION},
+    {REQUEST_DUE_TIMER_SKIP, OP_SKIP_TIMER, handle_timer_skip, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE, .not_found = RESPONSE_ILLEGAL_OPERATION},
     {REQUEST_DUE_TIMER_MOVE, OP_MOVE_TIMER, handle_timer_move, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE, .not_found = RESPONSE_ILLEGAL_OPERATION},
 
     {REQUEST_DUE_CALLBACKS, OP_LIST_CALLBACKS, .handle = handle_callbacks},

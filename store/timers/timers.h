@@ -76,8 +76,8 @@ struct timer_tally {
     int64_t counts[TIMER_COUNT_EDGES_MAX + 1];
 };
 
-/* Adds to `*count` the timers in the segment that a pause or a rate may hold, less its tombstones of
- * such timers. It costs two seeks for each run and each topic that holds timers. */
+/* Adds to `*count` the timers in the segment that a pause or a rate may hold, less its tombstones
+ * of such timers. It costs two seeks for each run and each topic that holds timers. */
 enum status timers_count_held(struct timers *timers, const struct segment *segment, int64_t *count,
                               struct error *error);
 

@@ -172,7 +172,8 @@ void stats_note_record(struct stats *stats, const struct record *record)
     count(stats, &ensure_topic(stats, record->topic)->put, one, now_ms);
     if (record->type == RECORD_FIRE) {
         meter_add(&stats->fired, one, now_ms);
-        uint64_t late_us = minus_u64(record->time_ms, max_u64(record->key.due_ms, record->held_until_ms)) * 1000;
+        uint64_t late_us =
+            minus_u64(record->time_ms, max_u64(record->key.due_ms, record->held_until_ms)) * 1000;
         histogram_add(&stats->lateness, late_us);
         recent_add(&stats->recent_lateness, late_us, now_ms);
     }

@@ -10,37 +10,43 @@
 #include "proto/model/expiry.h"
 
 static void drop_lost(struct core *core, const struct topic *topic, struct timer_key key,
-                      struct bytes business_key)
+                      const struct timer *timer)
 {
     log_event(core->logger, LOG_ERROR,
               "a timer is lost to damage on the disk: topic %.*s, due at %" PRIu64 ", id %" PRIu64
               ", key \"%s\"",
-              BYTES_ARG(topic->name), key.due_ms, key.id, bytes_show(business_key).text);
-    core_append(core, &(struct record){
-                          .type = RECORD_CANCEL,
-                          .topic = topic->id,
-                          .key = key,
-                          .reason = CANCEL_LOST,
-                          .time_ms = core->window.now_ms,
-                          .business_key = business_key,
-                      });
+              BYTES_ARG(topic->name), key.due_ms, key.id, bytes_show(timer->business_key).text);
+    struct record record = {
+        .type = RECORD_CANCEL,
+        .topic = topic->id,
+        .key = key,
+        .reason = CANCEL_LOST,
+        .time_ms = core->window.now_ms,
+        .business_key = timer->business_key,
+    };
+    history_append_end(core, &record, timer,
+                       (struct key_event){KEY_EVENT_CANCELLED, .reason = BYTES("lost to damage")});
 }
 
-/* The next occurrence of a repeat is staged, unless `next_ms` is NEVER. It counts as a new timer. */
+/* The next occurrence of a repeat is staged, unless `next_ms` is NEVER. It counts as a new timer.
+ */
 static void expire(struct core *core, const struct occurrence *occurrence, uint64_t next_ms)
 {
-    core_append(core, &(struct record){
-                          .type = RECORD_CANCEL,
-                          .more = next_ms != NEVER,
-                          .topic = occurrence->topic_id,
-                          .key = occurrence->key,
-                          .reason = CANCEL_EXPIRED,
-                          .time_ms = occurrence->now_ms,
-                          .business_key = occurrence->timer->business_key,
-                      });
+    struct record record = {
+        .type = RECORD_CANCEL,
+        .more = next_ms != NEVER,
+        .topic = occurrence->topic_id,
+        .key = occurrence->key,
+        .reason = CANCEL_EXPIRED,
+        .time_ms = occurrence->now_ms,
+        .business_key = occurrence->timer->business_key,
+    };
+    history_append_end(core, &record, occurrence->timer,
+                       (struct key_event){.kind = KEY_EVENT_EXPIRED});
     if (next_ms != NEVER)
-        core_append_staged(core, &(struct record){.topic = occurrence->topic_id,
-                                                  .key.due_ms = max_u64(next_ms, occurrence->now_ms)});
+        core_append_staged(core,
+                           &(struct record){.topic = occurrence->topic_id,
+                                            .key.due_ms = max_u64(next_ms, occurrence->now_ms)});
 }
 
 /* Its properties last until the core's scratch is next used. */
@@ -72,7 +78,7 @@ static void fire(struct core *core, const struct due_timer *due, uint64_t now_ms
     const struct topic *topic = catalog_topic(&core->store.catalog, due->topic);
     struct timer timer = timer_decode(due->value);
     if (timer.lost) {
-        drop_lost(core, topic, due->key, timer.business_key);
+        drop_lost(core, topic, due->key, &timer);
         return;
     }
     if (delay_put_off(core, topic, due->key, &timer))
@@ -114,8 +120,9 @@ static void fire(struct core *core, const struct due_timer *due, uint64_t now_ms
     };
     history_append_end(core, &record, &timer, (struct key_event){.kind = KEY_EVENT_FIRED});
     if (again)
-        core_append_staged(
-            core, &(struct record){.repeats = true, .topic = topic->id, .key.due_ms = max_u64(next_ms, now_ms)});
+        core_append_staged(core, &(struct record){.repeats = true,
+                                                  .topic = topic->id,
+                                                  .key.due_ms = max_u64(next_ms, now_ms)});
 }
 
 void fire_due(struct core *core)

@@ -24,7 +24,8 @@ static inline uint64_t pacer_next_ms(const struct pacer *pacer)
 }
 
 /* Counts an event. `sharers` pacers together keep to `rate` events a second. */
-static inline void pacer_count(struct pacer *pacer, uint64_t now_ms, uint64_t rate, uint64_t sharers)
+static inline void pacer_count(struct pacer *pacer, uint64_t now_ms, uint64_t rate,
+                               uint64_t sharers)
 {
     uint64_t interval_ns = (sharers * SECOND_MS * PACER_NS_IN_MS + rate - 1) / rate;
     pacer->turn_ns = max_u64(pacer->turn_ns, now_ms * PACER_NS_IN_MS) + interval_ns;

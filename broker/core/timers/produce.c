@@ -6,6 +6,7 @@
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/locks.h"
 #include "broker/core/timers/batch_cancels.h"
+#include "broker/core/timers/expiry.h"
 #include "broker/core/timers/repeats.h"
 #include "broker/core/timers/schedule.h"
 #include "broker/core/timers/timer_ops.h"
@@ -82,6 +83,9 @@ static struct accepted append_timer(struct core *core, struct destination to,
             .business_key = schedule->business_key,
             .repeats = schedule->repeats,
             .repeat = schedule->repeat,
+            .stamp = schedule->stamp,
+            .expire_ms = schedule->expire_ms,
+            .schedule_hash = schedule->hash,
             .message = message,
         };
         if (schedule->business_key.size)
@@ -218,6 +222,9 @@ static enum status examine_all(struct core *core, const struct send *send, uint6
             TRY(topic_check_key(core, send->topic_name, key, error));
         if (status == STATUS_OK)
             status = look_up(core, send, &send->messages[i], first, error);
+        if (status == STATUS_OK && first->update)
+            status = schedule_find_kept(core, send->topic_name, first,
+                                        &send->messages[i].kept_times, error);
 
         waits |= status == STATUS_WOULD_BLOCK;
         if (status != STATUS_OK && status != STATUS_WOULD_BLOCK)
@@ -231,7 +238,8 @@ static enum status examine_batch(struct core *core, const struct send *send, uin
 {
     TRY(examine(core, &(struct message){.properties = send->batch_properties}, now_ms, common,
                 error));
-    if (common->business_key.size || common->cancel_key.size || common->id.size)
+    if (common->business_key.size || common->cancel_key.size || common->id.size ||
+        common->expire_ms || common->jitter_ms)
         return error_set(error, STATUS_INVALID,
                          "DUE_* properties belong on the messages of a batch, not on the batch");
     return STATUS_OK;
@@ -379,6 +387,7 @@ static struct accepted accept_message(struct core *core, struct destination to,
     if (schedule->level && core_format_level(core) >= FORMAT_LEVEL_2)
         properties_append_i64(&core->properties, BYTES(PROPERTY_FIRED_LEVEL),
                               (int64_t)schedule->level);
+    expiry_accept(core, to.topic, schedule, to.now_ms, &message);
     struct bytes unique_key =
         schedule->unique_key.size ? schedule->unique_key : core_add_unique_key(core);
     bool records_id = id_needs_record(core, &to, schedule);
@@ -449,6 +458,7 @@ enum status produce(struct core *core, struct send *send, struct error *error)
             schedule.level = common.level;
         }
         schedule.delayed = (schedule.delayed || common.timed) && !dead;
+        schedule_settle(core, &schedule, &outgoing->kept_times);
         outgoing->accepted = accept_message(core, to, outgoing->message, &schedule);
     }
     /* Any entry may have been dropped in favour of a pending one, the last too. */

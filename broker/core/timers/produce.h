@@ -3,6 +3,7 @@
 
 #include "broker/core/consume/retries.h"
 #include "broker/core/timers/resends.h"
+#include "broker/core/timers/schedule_settle.h"
 
 /* What became of one message. */
 struct accepted {
@@ -33,6 +34,7 @@ struct outgoing {
     struct message message;
     struct key_use key_use; /* produce() works out this and the rest */
     struct resend_id resend_id;
+    struct kept_times kept_times;
     struct accepted accepted;
 };
 

@@ -1,11 +1,11 @@
 #include "broker/core/timers/repeat_changes.h"
 
 #include "broker/clock/delay_stamps.h"
+#include "broker/core/timers/history.h"
 #include "broker/core/timers/property_values.h"
 #include "broker/core/timers/repeat_plan.h"
 #include "broker/core/timers/repeats.h"
 #include "broker/core/timers/schedule_settle.h"
-#include "broker/core/topics.h"
 
 /* What a change may name. The first of the two lists decides when the repeat next fires. */
 #define TIMING_NAMES                                                                               \
@@ -83,10 +83,10 @@ static enum status read_rule(struct core *core, struct bytes properties, uint64_
     return error_hint(error, "give an interval or a cron expression");
 }
 
-/* `rule` is scratch. */
-static enum status stage_changed(struct core *core, struct timer_key key, struct timer timer,
-                                 struct bytes changes, struct buffer *rule, uint64_t *due_ms,
-                                 struct error *error)
+/* Once it has succeeded, the timer's replacement must be appended. `rule` is scratch. */
+static enum status stage_changed(struct core *core, const struct timer_selector *selector,
+                                 struct timer_key key, struct timer timer, struct bytes changes,
+                                 struct buffer *rule, uint64_t *due_ms, struct error *error)
 {
     const struct repeat old = timer.repeat;
     uint64_t now_ms = clock_wall_ms(core->clock);
@@ -99,6 +99,10 @@ static enum status stage_changed(struct core *core, struct timer_key key, struct
                               (int64_t)minus_u64(timer_due_ms(key, &timer), old.shift_ms));
     TRY(read_rule(core, buffer_bytes(rule), now_ms, &schedule, error));
 
+    struct history_space history;
+    struct key_event event = {KEY_EVENT_MOVED, .user = selector->user,
+                              .reason = BYTES("rule changed")};
+    history_begin_again(core, selector->topic, key, &timer, event, &history);
     if (replans)
         timer.stamp = schedule.relative ? delay_stamp(core, now_ms) : (struct clock_stamp){0};
     else
@@ -120,14 +124,13 @@ enum status repeat_change_rule(struct core *core, const struct timer_selector *s
 {
     struct timer_key key = {0};
     struct timer timer = {0};
-    if (core_format_level(core) < FORMAT_LEVEL_2)
-        return topic_refuse_below_level_2(core, "changing a rule", error);
+    TRY(history_check_format(core, "changing a rule", error));
     TRY(backpressure_check_disk(&core->backpressure, error));
     TRY(timer_ops_read(core, selector, &key, &timer, error));
 
     struct buffer rule = {0};
     uint64_t due_ms = 0;
-    enum status status = stage_changed(core, key, timer, changes, &rule, &due_ms, error);
+    enum status status = stage_changed(core, selector, key, timer, changes, &rule, &due_ms, error);
     buffer_deinit(&rule);
     TRY(status);
     core_append(core, &(struct record){.type = RECORD_CANCEL,
@@ -153,11 +156,13 @@ enum status repeat_skip(struct core *core, const struct timer_selector *selector
         struct repeat_plan plan;
         TRY(repeat_plan_init(&plan, &timer.repeat, &core->zones, error));
         uint64_t due_ms = timer_due_ms(key, &timer);
-        move.due_ms =
-            repeat_plan_after(&plan, timer.repeat.catches_up ? due_ms : max_u64(due_ms, move.now_ms));
+        move.due_ms = repeat_plan_after(
+            &plan, timer.repeat.catches_up ? due_ms : max_u64(due_ms, move.now_ms));
     }
+    struct timer_selector skipped = *selector;
+    skipped.reason = BYTES("skipped");
     if (move.due_ms != NEVER)
-        return timer_ops_move(core, selector, move, changed, error);
+        return timer_ops_move(core, &skipped, move, changed, error);
     error_set(error, STATUS_INVALID, "the timer has no later occurrence to skip to");
     return error_hint(error, "cancel it instead");
 }

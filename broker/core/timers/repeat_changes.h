@@ -10,7 +10,8 @@
  * "none". The pending occurrence stays, unless they give a time, an interval, an expression, a zone
  * or a start. */
 enum status repeat_change_rule(struct core *core, const struct timer_selector *selector,
-                               struct bytes changes, struct timer_ref *changed, struct error *error);
+                               struct bytes changes, struct timer_ref *changed,
+                               struct error *error);
 
 /* Drops the pending occurrence, which does not count towards DUE_TIMES. */
 enum status repeat_skip(struct core *core, const struct timer_selector *selector,

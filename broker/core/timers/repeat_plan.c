@@ -44,7 +44,8 @@ size_t repeat_plan_list(const struct repeat_plan *plan, uint64_t due_ms, uint64_
     while (due_ms != NEVER && count < count_max) {
         times_ms[count++] = due_ms;
         if (count < count_max)
-            due_ms = repeat_plan_after(plan, plan->repeat.catches_up ? due_ms : max_u64(due_ms, now_ms));
+            due_ms =
+                repeat_plan_after(plan, plan->repeat.catches_up ? due_ms : max_u64(due_ms, now_ms));
     }
     return count;
 }

@@ -42,8 +42,8 @@ static enum status read_bounds(const struct repeat_rule *rule, struct bytes zone
     TRY(read_bound(rule->start, zone, zones, &repeat->start_ms, error));
     TRY(read_bound(rule->until, zone, zones, &repeat->until_ms, error));
     if (repeat->until_ms && repeat->until_ms < repeat->start_ms)
-        return property_refuse(rule->until, "is before " PROPERTY_DUE_START,
-                               "check the two times", error);
+        return property_refuse(rule->until, "is before " PROPERTY_DUE_START, "check the two times",
+                               error);
     return STATUS_OK;
 }
 

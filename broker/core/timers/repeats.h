@@ -29,7 +29,8 @@ struct occurrence {
  * True: go on. `*next_ms` is NEVER if this is its last occurrence. Otherwise the next occurrence is
  * staged, and the caller appends it right afterwards. Its time is past if it was missed.
  * False: do nothing. The timer has been moved to a later time, and is now invalid. */
-bool repeats_prepare_next(struct core *core, const struct occurrence *occurrence, uint64_t *next_ms);
+bool repeats_prepare_next(struct core *core, const struct occurrence *occurrence,
+                          uint64_t *next_ms);
 
 /* Call this in every turn of the loop, before firing. It picks up changes to the tz database, and
  * raises or clears HEALTH_TIME_ZONE. */

@@ -127,12 +127,12 @@ static enum status read_delay(struct property property, uint64_t unit_ms, uint64
 {
     int64_t value;
     TRY(property_read_integer(property,
-                     unit_ms == 1 ? "give whole milliseconds, up to 10 years"
-                                  : "give whole seconds, up to 10 years",
-                     &value, error));
+                              unit_ms == 1 ? "give whole milliseconds, up to 10 years"
+                                           : "give whole seconds, up to 10 years",
+                              &value, error));
     if (value > (int64_t)(AHEAD_MS_MAX / unit_ms))
         return property_refuse(property, "is over the limit of 10 years (3653 days)",
-                      "give a shorter delay; a point in time is not a delay", error);
+                               "give a shorter delay; a point in time is not a delay", error);
     *due_ms = now_ms + (value > 0 ? (uint64_t)value * unit_ms : 0);
     return STATUS_OK;
 }
@@ -152,7 +152,8 @@ enum status schedule_read_instant(struct property property, uint64_t now_ms, uin
         return property_blame(property, error);
     if (value > (int64_t)(now_ms + AHEAD_MS_MAX))
         return property_refuse(property, "is over the limit of 10 years (3653 days) from now",
-                      "give milliseconds since 1970, not microseconds or nanoseconds", error);
+                               "give milliseconds since 1970, not microseconds or nanoseconds",
+                               error);
     *due_ms = value > 0 ? (uint64_t)value : now_ms;
     return STATUS_OK;
 }
@@ -190,14 +191,16 @@ static enum status read_time(const struct given *given, const struct delay_level
     if (has(given, DELAY_SEC))
         TRY(read_delay(given->in[DELAY_SEC], SECOND_MS, now_ms, due_ms, error));
     if (has(given, LEVEL))
-        TRY(property_read_integer(given->in[LEVEL], "give a level: 1, 2, 3 and so on", &level, error));
+        TRY(property_read_integer(given->in[LEVEL], "give a level: 1, 2, 3 and so on", &level,
+                                  error));
     if (level > 0 && !(level_is_leftover(given) && has_new_time(given))) {
         *due_ms = now_ms + delay_level_ms(levels, level);
         schedule->level = min_u64((uint64_t)level, levels->count);
         schedule->level_is_leftover = level_is_leftover(given);
     }
     schedule->relative = schedule->level || has(given, DELAY_SEC) || has(given, DELAY_MS) ||
-                         (*due_ms == NEVER && !has(given, START) && (has(given, EVERY) || (has(given, JITTER) && !has(given, CRON))));
+                         (*due_ms == NEVER && !has(given, START) &&
+                          (has(given, EVERY) || (has(given, JITTER) && !has(given, CRON))));
     return STATUS_OK;
 }
 
@@ -205,36 +208,37 @@ static enum status check_together(const struct given *given, struct error *error
 {
     if (has(given, ROCKETMQ_CANCEL))
         return property_refuse(given->in[ROCKETMQ_CANCEL],
-                      "is internal to RocketMQ, and would cancel nothing here",
-                      "cancel with " PROPERTY_DUE_CANCEL ", or by recall handle", error);
+                               "is internal to RocketMQ, and would cancel nothing here",
+                               "cancel with " PROPERTY_DUE_CANCEL ", or by recall handle", error);
     for (enum slot slot = KEY; slot <= CANCEL; slot++) {
         if (!has(given, slot))
             continue;
         if ((slot == KEY || slot == CANCEL) && given->in[slot].value.size > BUSINESS_KEY_BYTES_MAX)
-            return property_refuse(given->in[slot], "is over the limit of 256 bytes", "use a shorter key",
-                          error);
+            return property_refuse(given->in[slot], "is over the limit of 256 bytes",
+                                   "use a shorter key", error);
         if (slot != CANCEL && has(given, CANCEL))
             return property_refuse(given->in[slot], "is beside " PROPERTY_DUE_CANCEL,
-                          "send the cancel as a message of its own", error);
+                                   "send the cancel as a message of its own", error);
         if (slot < JITTER && !has(given, KEY))
-            return property_refuse(given->in[slot], "needs " PROPERTY_DUE_KEY, "give the timer a key",
-                          error);
+            return property_refuse(given->in[slot], "needs " PROPERTY_DUE_KEY,
+                                   "give the timer a key", error);
     }
     if (has(given, EVERY) && has(given, CRON))
-        return property_refuse(given->in[CRON], "is beside " PROPERTY_DUE_EVERY, "keep one of the two",
-                      error);
+        return property_refuse(given->in[CRON], "is beside " PROPERTY_DUE_EVERY,
+                               "keep one of the two", error);
     if (has(given, ZONE) && !has(given, CRON))
         return property_refuse(given->in[ZONE], "needs " PROPERTY_DUE_CRON,
-                      "add an expression, or remove the zone", error);
+                               "add an expression, or remove the zone", error);
     for (enum slot slot = TIMES; slot <= MISSED; slot++)
         if (has(given, slot) && !has(given, EVERY) && !has(given, CRON))
-            return property_refuse(given->in[slot], "needs " PROPERTY_DUE_EVERY " or " PROPERTY_DUE_CRON,
-                          slot == TIMES ? "add one, or remove the count"
-                                        : "add one, or remove this: it is only for a repeat",
-                          error);
+            return property_refuse(
+                given->in[slot], "needs " PROPERTY_DUE_EVERY " or " PROPERTY_DUE_CRON,
+                slot == TIMES ? "add one, or remove the count"
+                              : "add one, or remove this: it is only for a repeat",
+                error);
     if (has(given, CANCEL) && given->in[UNIQUE_KEY].value.size > CANCEL_UNIQUE_KEY_BYTES_MAX)
         return property_refuse(given->in[UNIQUE_KEY], "is over the limit of 255 bytes for a cancel",
-                      "use a shorter one", error);
+                               "use a shorter one", error);
     return STATUS_OK;
 }
 
@@ -253,12 +257,14 @@ static enum status read_spans(const struct given *given, struct schedule *schedu
                               struct error *error)
 {
     TRY(property_read_duration(given->in[EXPIRE], 1, AHEAD_MS_MAX,
-                               "give a duration from 1ms to 10 years", &schedule->expire_ms, error));
+                               "give a duration from 1ms to 10 years", &schedule->expire_ms,
+                               error));
     TRY(property_read_duration(given->in[JITTER], 0, JITTER_MS_MAX,
                                "give a duration of up to 366 days", &schedule->jitter_ms, error));
     schedule->jittered = property_says(given->in[JITTERED], "true");
     if (has(given, JITTERED) && !schedule->jittered)
-        return property_refuse(given->in[JITTERED], "is not known", "give true, or remove it", error);
+        return property_refuse(given->in[JITTERED], "is not known", "give true, or remove it",
+                               error);
 
     int64_t expires_ms = 0;
     (void)bytes_to_i64(given->in[EXPIRES_MS].value, &expires_ms);
@@ -282,11 +288,13 @@ static enum status read_repeat(const struct given *given, uint64_t now_ms, struc
     repeat->shift_ms = shift_ms;
 
     if (*due_ms < repeat->start_ms)
-        return property_refuse(in[START], "is after the time that is given for the first occurrence",
-                      "remove one of the two", error);
+        return property_refuse(in[START],
+                               "is after the time that is given for the first occurrence",
+                               "remove one of the two", error);
     if (repeat->until_ms && *due_ms > repeat->until_ms)
-        return property_refuse(in[UNTIL], "is before the repeat's next occurrence, so it would never fire",
-                      "give a later end, or cancel the repeat", error);
+        return property_refuse(in[UNTIL],
+                               "is before the repeat's next occurrence, so it would never fire",
+                               "give a later end, or cancel the repeat", error);
     return STATUS_OK;
 }
 
@@ -331,7 +339,7 @@ enum status schedule_read(struct bytes properties, uint64_t now_ms, struct zones
     TRY(read_time(&given, levels, now_ms, &due_ms, schedule, error));
     if (has(&given, CANCEL) && due_ms != NEVER)
         return property_refuse(given.in[CANCEL], "takes effect at once, and cannot have a time",
-                      "remove the delay", error);
+                               "remove the delay", error);
     schedule->timed = due_ms != NEVER;
     if (schedule->repeats)
         TRY(read_repeat(&given, now_ms, zones, schedule, &due_ms, error));

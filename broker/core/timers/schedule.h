@@ -19,8 +19,8 @@ struct schedule {
     uint64_t due_ms;        /* may be past */
     uint64_t level;         /* the delay level that gave `due_ms`; 0 if none did */
     bool level_is_leftover; /* the message was delivered with that level, and is being resent */
-    uint64_t jitter_ms; /* not yet added to `due_ms`: see schedule_settle() */
-    bool jittered;      /* the time that was given included it */
+    uint64_t jitter_ms;     /* not yet added to `due_ms`: see schedule_settle() */
+    bool jittered;          /* the time that was given included it */
     uint64_t expire_ms;
     uint64_t leftover_expires_ms; /* with which it was once delivered; 0 if none */
     struct clock_stamp stamp;     /* of a due time that an update has kept */
@@ -30,7 +30,7 @@ struct schedule {
     struct bytes id_lasts;
 
     struct bytes business_key; /* these imply `delayed` */
-    uint64_t hash; /* of the schedule as it was written */
+    uint64_t hash;             /* of the schedule as it was written */
     bool keep;
     bool update;
     bool repeats;

@@ -11,10 +11,10 @@ static bool is_written_as_before(const struct schedule *schedule, const struct t
     if (schedule->hash == timer->schedule_hash)
         return true;
     return schedule->repeats && timer->repeats && !schedule->timed && !new->times_left &&
-           !old->times_left && new->every_ms == old->every_ms &&
-           bytes_equal(new->cron, old->cron) && bytes_equal(new->zone, old->zone) &&
-           new->start_ms == old->start_ms && new->until_ms == old->until_ms &&
-           new->jitter_ms == old->jitter_ms && new->catches_up == old->catches_up;
+           !old->times_left &&new->every_ms == old->every_ms &&bytes_equal(new->cron, old->cron) &&
+           bytes_equal(new->zone, old->zone) &&
+           new->start_ms == old->start_ms &&new->until_ms == old->until_ms &&new->jitter_ms ==
+               old->jitter_ms &&new->catches_up == old->catches_up;
 }
 
 enum status schedule_find_kept(struct core *core, struct bytes topic_name,
@@ -23,10 +23,14 @@ enum status schedule_find_kept(struct core *core, struct bytes topic_name,
 {
     struct timer_selector selector =
         timer_selector_of_key(core, topic_name, schedule->business_key, (struct bytes){0});
+    struct timer_ref pending;
     struct timer_key key;
     struct timer timer;
-    enum status status = timer_ops_read(core, &selector, &key, &timer, error);
     *kept = (struct kept_times){0};
+    /* Reading alone would also look up why the key is not pending. */
+    enum status status = timer_ops_find(core, &selector, &pending, error);
+    if (status == STATUS_OK)
+        status = timer_ops_read(core, &selector, &key, &timer, error);
     if (status == STATUS_OK && is_written_as_before(schedule, &timer))
         *kept = (struct kept_times){timer_due_ms(key, &timer), timer.repeat.planned_ms,
                                     timer.repeat.times_left,   timer.repeat.caught_up,

@@ -239,7 +239,8 @@ static bool is_needless(const struct topic_timers *near)
 void window_apply(struct window *window, const struct record *record)
 {
     if (record->type != RECORD_SCHEDULE && record->type != RECORD_FIRE &&
-        record->type != RECORD_CANCEL && record->type != RECORD_TOPIC_DELETE && record->type != RECORD_TOPIC_CONTROLS)
+        record->type != RECORD_CANCEL && record->type != RECORD_TOPIC_DELETE &&
+        record->type != RECORD_TOPIC_CONTROLS)
         return;
 
     struct topic_timers *near = topic_timers_find(window, record->topic);
@@ -314,7 +315,8 @@ bool window_find(const struct window *window, uint32_t topic, struct timer_key k
 bool window_reaches_back(const struct window *window, uint64_t time_ms, bool held)
 {
     HASH_EACH (near, window->topics)
-        if (topic_holds_timers(near->topic) == held && min_u64(first_due_ms(near), near->loaded_until.due_ms) < time_ms)
+        if (topic_holds_timers(near->topic) == held &&
+            min_u64(first_due_ms(near), near->loaded_until.due_ms) < time_ms)
             return true;
     return false;
 }

@@ -30,11 +30,13 @@ static const struct metric metrics[] = {
 
     {"timers_pending", "Timers yet to fire.", .path = "status.timers.pending"},
     {"timers_overdue", "Pending timers that were due over a second ago.", .path = "cluster.overdue"},
+    {"timers_held", "Due timers that wait for their topic's pause or rate.", .path = "cluster.held"},
     {"timers_accepted_total", "Timers ever scheduled.", .path = "status.timers.accepted"},
     {"timers_ended_total", "Timers that are no longer pending, by what became of them.",
      "status.timers.finished", .labels = "outcome=\"finished\""},
     {"timers_ended_total", .path = "status.timers.cancelled", .labels = "outcome=\"cancelled\""},
     {"timers_ended_total", .path = "status.timers.replaced", .labels = "outcome=\"replaced\""},
+    {"timers_ended_total", .path = "status.timers.expired", .labels = "outcome=\"expired\""},
     {"timers_ended_total", .path = "status.timers.dropped", .labels = "outcome=\"dropped\""},
     {"firings_total", "Occurrences that this node has fired.", .path = "rates.totals.fired"},
     {"messages_put_total", "Messages that entered a queue.", .path = "rates.totals.put"},

@@ -146,7 +146,7 @@ enum status serve_cancel(struct exchange *exchange, struct error *error)
     return exchange_call(exchange, &request.head, exchange_reply_empty);
 }
 
-static void encode_moved(struct exchange *exchange, const void *result)
+void exchange_reply_moved(struct exchange *exchange, const void *result)
 {
     const struct move_result *moved = result;
     exchange_reply_json(exchange, json_pack("{sosI}", "handle", json_of_text(moved->handle),
@@ -163,5 +163,5 @@ enum status serve_move(struct exchange *exchange, struct error *error)
     if ((request.due.kind != DUE_NOT_GIVEN) == request.fire)
         return error_set(error, STATUS_INVALID,
                          "give exactly one of delay, delayMs, at, dueMs and fire");
-    return exchange_call(exchange, &request.head, encode_moved);
+    return exchange_call(exchange, &request.head, exchange_reply_moved);
 }

@@ -7,8 +7,8 @@
 #include "proto/model/system_names.h"
 
 /* The timer's key, if it may have one and does, or else its handle. */
-static enum status read_timer(const struct request *request, struct timer_request *timer,
-                              struct error *error)
+enum status request_read_timer(const struct request *request, struct timer_request *timer,
+                               struct error *error)
 {
     *timer = (struct timer_request){.head = request->head};
     if (request->head.op != OP_CANCEL)
@@ -21,7 +21,7 @@ void prefetch_recall(const struct request *request)
 {
     struct timer_request timer;
     struct error error;
-    if (read_timer(request, &timer, &error) == STATUS_OK)
+    if (request_read_timer(request, &timer, &error) == STATUS_OK)
         ops_prefetch(request->ops, &timer.head);
 }
 
@@ -38,7 +38,7 @@ static void encode_recalled(const struct op_caller *caller, const void *result,
 enum status handle_recall(struct request *request, struct error *error)
 {
     struct timer_request timer;
-    TRY(read_timer(request, &timer, error));
+    TRY(request_read_timer(request, &timer, error));
     return request_run(request, &timer.head, encode_recalled, error);
 }
 
@@ -55,11 +55,11 @@ static void encode_shown(const struct op_caller *caller, const void *result, uin
 enum status handle_timer_show(struct request *request, struct error *error)
 {
     struct timer_request timer;
-    TRY(read_timer(request, &timer, error));
+    TRY(request_read_timer(request, &timer, error));
     return request_run(request, &timer.head, encode_shown, error);
 }
 
-static void encode_moved(const struct op_caller *caller, const void *result, uint64_t wait_position)
+void encode_moved(const struct op_caller *caller, const void *result, uint64_t wait_position)
 {
     const struct move_result *moved = result;
     struct frame_writer reply = reply_begin(reply_to(caller, wait_position), RESPONSE_OK);
@@ -93,7 +93,7 @@ static enum status read_due(const struct request *request, struct timer_request 
 enum status handle_timer_move(struct request *request, struct error *error)
 {
     struct timer_request move;
-    TRY(read_timer(request, &move, error));
+    TRY(request_read_timer(request, &move, error));
     TRY(read_due(request, &move, error));
     return request_run(request, &move.head, encode_moved, error);
 }

@@ -43,7 +43,8 @@ static enum due_status read_schedule(const struct invocation *invocation,
     const char *if_pending = invocation_option(invocation, OPTION_IF_PENDING);
     if (if_pending && invocation_option(invocation, OPTION_KEEP))
         return fail(error, DUE_INVALID, "give --keep or --if-pending, not both");
-    bool keeps = if_pending ? strcasecmp(if_pending, "keep") == 0 : invocation_option(invocation, OPTION_KEEP) != NULL;
+    bool keeps = if_pending ? strcasecmp(if_pending, "keep") == 0
+                            : invocation_option(invocation, OPTION_KEEP) != NULL;
     message->if_pending = keeps ? DUE_KEEP : DUE_REPLACE;
     message->cron = invocation_option(invocation, OPTION_CRON);
     message->zone = invocation_option(invocation, OPTION_ZONE);
@@ -145,8 +146,9 @@ static void print_outcome(const char *topic, const struct due_message *message,
         printf("Sent %s to %s, queue %u", receipt->id, topic, receipt->queue);
     if (due_ms >= outcome->sent_ms)
         printf(", due %s (in %s)", instant_show(due_ms).text,
-               message->delay_ms && outcome->as_asked ? units_show_duration(message->delay_ms).text
-                                 : instant_show_wait(due_ms, outcome->sent_ms).text);
+               message->delay_ms && outcome->as_asked
+                   ? units_show_duration(message->delay_ms).text
+                   : instant_show_wait(due_ms, outcome->sent_ms).text);
     else if (due_ms)
         printf(", due %s (in the past, so at once)", instant_show(due_ms).text);
     putchar('\n');
@@ -173,7 +175,8 @@ static enum due_status send_message(struct invocation *invocation,
     const char *topic = invocation->arguments[0];
     DUE_TRY(invocation_connect(invocation, error));
     struct outcome outcome = {.receipt = DUE_RECEIPT_INIT, .sent_ms = instant_now_ms()};
-    outcome.as_asked = !invocation_option(invocation, OPTION_JITTER) && !invocation_option(invocation, OPTION_IF_PENDING);
+    outcome.as_asked = !invocation_option(invocation, OPTION_JITTER) &&
+                       !invocation_option(invocation, OPTION_IF_PENDING);
     DUE_TRY(due_send(invocation->producer, topic, message, &outcome.receipt, error));
     read_receipt(&outcome, message);
 

@@ -40,14 +40,10 @@ static const struct column broker_columns[] = {
 };
 
 static const struct column total_lines[] = {
-    {"Timers pending", "pending", CELL_COUNT},
-    {"Timers accepted", "accepted", CELL_COUNT},
-    {"  finished", "finished", CELL_COUNT},
-    {"  cancelled", "cancelled", CELL_COUNT},
-    {"  replaced", "replaced", CELL_COUNT},
-    {"  expired", "expired", CELL_COUNT},
-    {"  dropped", "dropped", CELL_COUNT},
-    {0},
+    {"Timers pending", "pending", CELL_COUNT}, {"Timers accepted", "accepted", CELL_COUNT},
+    {"  finished", "finished", CELL_COUNT},    {"  cancelled", "cancelled", CELL_COUNT},
+    {"  replaced", "replaced", CELL_COUNT},    {"  expired", "expired", CELL_COUNT},
+    {"  dropped", "dropped", CELL_COUNT},      {0},
 };
 
 static void print_one(json_t *broker, bool json)

@@ -11,7 +11,8 @@ enum {
     OPTION_COUNT = OPTION_AFTER_TIMER_CHOICE
 };
 
-const struct argp_option timer_set_options[] = {TIMER_CHOICE_OPTIONS, RULE_OPTIONS, TIME_OPTIONS, {0}};
+const struct argp_option timer_set_options[] = {
+    TIMER_CHOICE_OPTIONS, RULE_OPTIONS, TIME_OPTIONS, {0}};
 
 const struct argp_option timer_preview_options[] = {
     RULE_OPTIONS,

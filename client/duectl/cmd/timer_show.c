@@ -16,6 +16,8 @@ static const struct column lines[] = {
     {"Due", "due", CELL_TEXT},
     {"In", "inMs", CELL_DURATION},
     {"Repeat", "repeat", CELL_TEXT},
+    {"Then", "then", CELL_TEXT},
+    {"Expire", "expire", CELL_TEXT},
     {"Id", "id", CELL_TEXT},
     {"Tag", "tag", CELL_TEXT},
     {"Keys", "keys", CELL_TEXT},

@@ -6,7 +6,8 @@
 #include "base/check.h"
 
 /* Numbers that every broker group repeats. The largest is kept. */
-static const char *const repeated[] = {"readQueues", "writeQueues", "permissions", "online", "rate"};
+static const char *const repeated[] = {"readQueues", "writeQueues", "permissions", "online",
+                                       "rate"};
 
 /* Arrays whose elements may come from several groups, and the member that tells them apart. */
 static const struct set {

@@ -42,7 +42,8 @@ enum due_status rule_options_read(const struct invocation *invocation, struct ru
         option->value = value;
         bool removes = strcasecmp(value, "none") == 0;
         if (!value[0] || !properties_can_hold(bytes_of_text(value)))
-            return fail(error, DUE_INVALID, "--%s is empty, or holds the byte 1 or 2", option->field);
+            return fail(error, DUE_INVALID, "--%s is empty, or holds the byte 1 or 2",
+                        option->field);
         if (option->key == OPTION_TIMES && removes)
             option->value = "0";
         if ((option->key == OPTION_START || option->key == OPTION_UNTIL) && !removes)

@@ -36,16 +36,23 @@ struct topic_sender {
     UT_hash_handle hh;
 };
 
+/* It changes a pending timer, and is answered as a move is. */
+static bool is_move(int32_t code)
+{
+    return code == REQUEST_DUE_TIMER_MOVE || code == REQUEST_DUE_RULE_CHANGE ||
+           code == REQUEST_DUE_TIMER_SKIP;
+}
+
 static const char *action_of(const struct produce_request *request)
 {
     if (request->is_cancel)
         return "cancel a timer in";
-    return request->code == REQUEST_DUE_TIMER_MOVE ? "move a timer in" : "send to";
+    return is_move(request->code) ? "move a timer in" : "send to";
 }
 
 static const char *advice_in_doubt(const struct send *send)
 {
-    if (send->request.is_cancel || send->request.code == REQUEST_DUE_TIMER_MOVE)
+    if (send->request.is_cancel || is_move(send->request.code))
         return "it may have had effect, so \"not pending\" would now prove nothing";
     return send->wrote_resend_id
                ? "it may have been stored; for an hour, it is safe to send again with the same id"
@@ -450,8 +457,7 @@ void topic_senders_send(struct topic_senders *senders, struct send *send)
     send->outlasts_resend_id = send->deadline_ms > loop_now_ms() + RESEND_MS_MAX;
     send->expiry.fire = on_expiry;
     send->call.code = send->request.code;
-    bool has_fields =
-        send->call.code == REQUEST_RECALL || send->call.code == REQUEST_DUE_TIMER_MOVE;
+    bool has_fields = send->call.code == REQUEST_RECALL || is_move(send->call.code);
     send->call.write = has_fields ? write_fields : write_send;
     send->call.done = on_outcome;
     send->call.needs_commit = true;

@@ -61,6 +61,8 @@ def test_every_operation_answers_as_the_file_says(start_broker, visit):
     api.get("/v1/callbacks").ok()
     api.delete(hook).ok()
     api.put(TOPIC, queues=2).ok()
+    api.patch(TOPIC, paused=False).ok()
+    api.post("/v1/preview", every="1h").ok()
     kill(broker, api, "one", "two")
     api.put(f"{TOPIC}/timers/a", cron="0 9 * * *", zone="UTC", times=3, tag="t", body="x").ok()
     handle = api.post(f"{TOPIC}/messages", delay="1h", properties={"p": "q"}).ok()["handle"]
