@@ -29,12 +29,14 @@ enum {
     OPTION_ZONE,
     OPTION_DRY_RUN,
     OPTION_AGAIN,
+    OPTION_IGNORE,
 };
 
 const struct argp_option timer_import_options[] = {
     {"topic", OPTION_TOPIC, "TOPIC", 0, "Send every line here, whatever topic it names", 0},
     {"keep", OPTION_KEEP, NULL, 0, "If a line's key is pending, keep that timer", 0},
     {"zone", OPTION_ZONE, "ZONE", 0, "The zone of due times that have none, such as UTC", 0},
+    {"ignore", OPTION_IGNORE, "NAME,...", 0, "Skip these columns or members", 0},
     {"again", OPTION_AGAIN, "NAME", OPTION_ARG_OPTIONAL,
      "Load a file again on purpose. The same NAME continues such a load", 0},
     {"dry-run", OPTION_DRY_RUN, NULL, 0, "Only check the lines", 0},
@@ -55,7 +57,8 @@ struct import {
     struct import_row row;
     struct progress progress;
     struct pipeline pipeline;
-    char again[64]; /* the name of a load that repeats an earlier one on purpose; or empty */
+    const char *ignored; /* may be NULL */
+    char again[64];      /* the name of a load that repeats an earlier one on purpose; or empty */
 
     /* What the check found. */
     uint64_t file_hash;
@@ -100,7 +103,7 @@ static enum due_status parse_rows(struct import *import, struct row_parser *pars
 static enum due_status visit_rows(struct import *import, import_row_visitor *visit,
                                   struct due_error *error)
 {
-    struct row_parser parser = {0};
+    struct row_parser parser = row_parser_of(import->ignored);
     import->row_number = 0;
     import->hash = XXH3_64bits(import->again, strlen(import->again));
     enum due_status status = parse_rows(import, &parser, visit, error);
@@ -355,6 +358,7 @@ enum due_status run_timer_import(struct invocation *invocation, struct due_error
                 .topic_for_all = invocation_option(invocation, OPTION_TOPIC),
                 .time_zone = time_zone,
                 .keep = invocation_option(invocation, OPTION_KEEP)},
+        .ignored = invocation_option(invocation, OPTION_IGNORE),
         .first_due_ms = NEVER,
     };
     DUE_TRY(name_load(&import, invocation, error));

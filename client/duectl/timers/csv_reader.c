@@ -73,25 +73,36 @@ static enum due_status read_header(struct csv_reader *csv, struct due_error *err
 {
     for (size_t i = 0; i < csv->ends.count; i++) {
         struct bytes name = bytes_trim(field_at(csv, i));
-        const char *member = import_member_of_column(name);
-        if (name.size && !member)
+        bool is_ignored = import_member_is_ignored(csv->ignored, name);
+        const char *member = is_ignored ? NULL : import_member_of_column(name);
+        if (name.size && !member && !is_ignored)
             return import_member_refuse("column", name, error);
         for (size_t earlier = 0; member && earlier < i; earlier++)
-            if (csv->columns.items[earlier] == member)
+            if (csv->columns.items[earlier].member == member)
                 return fail(error, DUE_INVALID, "the header has the column %s twice", member);
-        ARRAY_PUSH(&csv->columns, member);
+        ARRAY_PUSH(&csv->columns, {member, is_ignored});
     }
-    return DUE_OK;
+    for (size_t i = 0; i < csv->columns.count; i++)
+        if (csv->columns.items[i].member)
+            return DUE_OK;
+    return fail(error, DUE_INVALID, "every column of the header is ignored");
 }
 
 /* As in files that have been joined. */
 static bool repeats_header(const struct csv_reader *csv)
 {
-    for (size_t i = 0; i < csv->columns.count; i++)
-        if (csv->columns.items[i] &&
-            csv->columns.items[i] != import_member_of_column(field_at(csv, i)))
+    for (size_t i = 0; i < csv->columns.count; i++) {
+        const char *member = csv->columns.items[i].member;
+        if (member && member != import_member_of_column(field_at(csv, i)))
             return false;
+    }
     return true;
+}
+
+static bool has_name(const struct csv_reader *csv, size_t index)
+{
+    return index < csv->columns.count &&
+           (csv->columns.items[index].member || csv->columns.items[index].is_ignored);
 }
 
 /* ---- Values ---- */
@@ -133,6 +144,34 @@ static enum due_status read_body(struct csv_reader *csv, struct bytes text, json
     return DUE_INVALID;
 }
 
+/* Spreadsheets and pandas may write a whole number as 3.0. NULL if the text is not like that. In a
+ * time an exponent is not taken, since a spreadsheet has then dropped digits. */
+static json_t *read_real(const char *member, struct bytes text)
+{
+    struct bytes name = bytes_of_text(member);
+    bool is_time = bytes_list_has(BYTES("due dueMs start until bornMs"), ' ', name);
+    bool is_count = bytes_list_has(BYTES("times queue flag retries"), ' ', name);
+    bool has_exponent = bytes_contain(text, 'e') || bytes_contain(text, 'E');
+    if (!(is_count || (is_time && !has_exponent)) || !(has_exponent || bytes_contain(text, '.')))
+        return NULL;
+    json_t *value = json_loadb((const char *)text.data, text.size, JSON_DECODE_ANY, NULL);
+    if (json_is_real(value))
+        return value;
+    json_decref(value);
+    return NULL;
+}
+
+static enum due_status read_properties(struct bytes text, json_t **value, struct due_error *error)
+{
+    json_error_t cause;
+    *value = json_loadb((const char *)text.data, text.size,
+                        JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &cause);
+    if (!*value)
+        return fail(error, DUE_INVALID, "properties is not a JSON object: %s",
+                    bytes_show(bytes_of_text(cause.text)).text);
+    return DUE_OK;
+}
+
 static enum due_status read_value(struct csv_reader *csv, const char *member, struct bytes text,
                                   json_t **value, struct due_error *error)
 {
@@ -150,17 +189,16 @@ static enum due_status read_value(struct csv_reader *csv, const char *member, st
                          "text, use JSON Lines");
         return DUE_INVALID;
     }
-    json_error_t cause;
-    if (!text.size || (!is_body && !bytes_trim(text).size))
+    if (!(is_body ? text : bytes_trim(text)).size) {
         *value = json_null();
-    else if (is_body)
+        return DUE_OK;
+    }
+    if (is_body)
         return read_body(csv, text, value, error);
-    else if (strcmp(member, "properties") != 0)
-        *value = string_of(text);
-    else if (!(*value = json_loadb((const char *)text.data, text.size,
-                                   JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &cause)))
-        return fail(error, DUE_INVALID, "properties is not a JSON object: %s",
-                    bytes_show(bytes_of_text(cause.text)).text);
+    if (strcmp(member, "properties") == 0)
+        return read_properties(text, value, error);
+    json_t *real = read_real(member, text);
+    *value = real ? real : string_of(text);
     return DUE_OK;
 }
 
@@ -168,7 +206,7 @@ static enum due_status refuse_width(const struct csv_reader *csv, struct due_err
 {
     size_t named = 0;
     for (size_t i = 0; i < csv->columns.count; i++)
-        named += csv->columns.items[i] != NULL;
+        named += has_name(csv, i);
     if (csv->ends.count == csv->columns.count)
         return fail(error, DUE_INVALID, "it has a value in a column that has no name");
     fail(error, DUE_INVALID, "it has %zu fields, and the header names %zu", csv->ends.count, named);
@@ -178,17 +216,15 @@ static enum due_status refuse_width(const struct csv_reader *csv, struct due_err
 
 static enum due_status read_row(struct csv_reader *csv, json_t **row, struct due_error *error)
 {
-    for (size_t i = 0; i < max_u64(csv->ends.count, csv->columns.count); i++) {
-        bool is_named = i < csv->columns.count && csv->columns.items[i];
-        if (is_named ? i >= csv->ends.count
-                     : i < csv->ends.count && bytes_trim(field_at(csv, i)).size)
+    for (size_t i = 0; i < max_u64(csv->ends.count, csv->columns.count); i++)
+        if (i < csv->ends.count ? !has_name(csv, i) && bytes_trim(field_at(csv, i)).size
+                                : has_name(csv, i))
             return refuse_width(csv, error);
-    }
     if (repeats_header(csv))
         return DUE_OK;
     json_t *object = json_object();
     for (size_t i = 0; i < csv->columns.count; i++) {
-        const char *member = csv->columns.items[i];
+        const char *member = csv->columns.items[i].member;
         json_t *value = NULL;
         if (!member)
             continue;

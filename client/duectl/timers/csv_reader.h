@@ -12,11 +12,17 @@ enum {
     CSV_COLUMNS_MAX = 16384 /* as in a spreadsheet, which may write many that are empty */
 };
 
-/* A zeroed struct expects the header. */
+struct csv_column {
+    const char *member; /* NULL if it has no name, or is ignored */
+    bool is_ignored;
+};
+
+/* Set `ignored` and zero the rest. */
 struct csv_reader {
+    const char *ignored;      /* as for import_member_is_ignored */
     struct csv_parser parser; /* once `separator` is known */
     uint8_t separator;
-    ARRAY(const char *) columns; /* the member that each gives; NULL for one without a name */
+    ARRAY(struct csv_column) columns;
     enum {
         BODIES_UNKNOWN,
         BODIES_TEXT,

@@ -43,6 +43,14 @@ const char *import_member_of_column(struct bytes name)
     return NULL;
 }
 
+bool import_member_is_ignored(const char *ignored, struct bytes name)
+{
+    for (struct bytes rest = bytes_of_text(ignored ? ignored : ""); rest.size;)
+        if (bytes_equal_any_case(bytes_trim(bytes_split(&rest, ',')), bytes_trim(name)))
+            return true;
+    return false;
+}
+
 enum due_status import_member_refuse(const char *kind, struct bytes name, struct due_error *error)
 {
     struct guess guess = {.typed = name};
@@ -55,8 +63,8 @@ enum due_status import_member_refuse(const char *kind, struct bytes name, struct
         fail(error, DUE_INVALID, "the %s \"%s\" is unknown", kind, bytes_show(name).text);
     fail_hint(error, strcmp(kind, "column") == 0
                          ? "a CSV file starts with a header of names such as body, due, key, topic "
-                           "and tag; rename the columns, and leave out those that are not needed"
+                           "and tag; rename a column, or skip it with --ignore"
                          : "the usual ones are body, due, key, topic and tag; put your own in an "
-                           "object called properties");
+                           "object called properties, or skip them with --ignore");
     return DUE_INVALID;
 }

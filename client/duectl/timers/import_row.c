@@ -55,7 +55,8 @@ static enum due_status get_text(json_t *object, const char *name, const char **t
 static bool to_integer(const json_t *value, bool rounds, int64_t *number)
 {
     if (json_is_string(value))
-        return bytes_to_i64(bytes_of(json_string_value(value), json_string_length(value)), number);
+        return bytes_to_i64(
+            bytes_trim(bytes_of(json_string_value(value), json_string_length(value))), number);
     *number = json_integer_value(value);
     double real = json_real_value(value);
     if (!json_is_real(value) || real < -0x1p53 || real > 0x1p53)

@@ -6,10 +6,9 @@
 void row_parser_deinit(struct row_parser *parser)
 {
     csv_reader_deinit(&parser->csv);
-    *parser = (struct row_parser){0};
 }
 
-static enum due_status check_object(json_t *object, const json_error_t *cause,
+static enum due_status check_object(json_t *object, const char *ignored, const json_error_t *cause,
                                     struct due_error *error)
 {
     if (!json_is_object(object)) {
@@ -20,18 +19,24 @@ static enum due_status check_object(json_t *object, const json_error_t *cause,
     }
     const char *name;
     json_t *value;
-    json_object_foreach (object, name, value)
-        if (!import_member_exists(name))
+    void *next;
+    json_object_foreach_safe(object, next, name, value)
+    {
+        if (import_member_is_ignored(ignored, bytes_of_text(name)))
+            json_object_del(object, name);
+        else if (!import_member_exists(name))
             return import_member_refuse("member", bytes_of_text(name), error);
+    }
     return DUE_OK;
 }
 
-static enum due_status read_json(struct bytes line, json_t **row, struct due_error *error)
+static enum due_status read_json(struct bytes line, const char *ignored, json_t **row,
+                                 struct due_error *error)
 {
     json_error_t cause;
     json_t *object = json_loadb((const char *)line.data, line.size,
                                 JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &cause);
-    enum due_status status = check_object(object, &cause, error);
+    enum due_status status = check_object(object, ignored, &cause, error);
     if (status == DUE_OK)
         *row = object;
     else
@@ -55,5 +60,5 @@ enum due_status row_parser_take(struct row_parser *parser, struct bytes line, js
         parser->format = scan_is_at(text, "{[") ? ROWS_JSON : ROWS_CSV;
     if (parser->format == ROWS_CSV)
         return csv_reader_take(&parser->csv, line, row, error);
-    return text.size ? read_json(text, row, error) : DUE_OK;
+    return text.size ? read_json(text, parser->csv.ignored, row, error) : DUE_OK;
 }

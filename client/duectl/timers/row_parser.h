@@ -6,7 +6,6 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* A zeroed struct expects the first line. */
 struct row_parser {
     enum {
         ROWS_UNKNOWN,
@@ -16,7 +15,12 @@ struct row_parser {
     struct csv_reader csv;
 };
 
-/* Leaves it zeroed. */
+/* Borrows `ignored`, the members or columns to skip, as for import_member_is_ignored. */
+static inline struct row_parser row_parser_of(const char *ignored)
+{
+    return (struct row_parser){.csv.ignored = ignored};
+}
+
 void row_parser_deinit(struct row_parser *parser);
 
 /* Whether the next line continues a row, as after a line break inside a quoted value. */

@@ -39,7 +39,7 @@ static enum due_status import_line(struct row_parser *parser, struct import_row 
 FUZZ_TARGET(import)
 {
     struct due_client client = {0};
-    struct row_parser parser = {0};
+    struct row_parser parser = row_parser_of("note");
     struct import_row row = {.client = &client, .time_zone = "+08:00"};
     struct due_error error;
     enum due_status status;

@@ -48,6 +48,17 @@ def test_each_way_to_write_a_table_gives_the_same_timers(duectl):
         assert got == expected, topic
 
 
+def test_columns_that_are_not_wanted_are_skipped_by_name(duectl):
+    text = f"ID,key,Created,dueMs,every,times,body\n7,a,NULL,{DUE_MS}.0,1h,3.0,x\n"
+    line = json.dumps({"id": 8, "created": [], "key": "b", "due": DUE_MS + 1, "body": "x"})
+
+    for content in (text, line):
+        load(duectl, content, "--ignore=id, created")
+
+    assert timers(duectl, "key", "dueMs", "times") == [("a", DUE_MS, 3), ("b", DUE_MS + 1, None)]
+    assert not {("7",), ("8",)} & set(timers(duectl, "id"))
+
+
 BAD_FILES = [
     ("key,run_at,body\n", 1, 'column "run_at" is unknown'),
     ("key,due,boddy\n", 1, 'did you mean "body"'),
