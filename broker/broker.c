@@ -5,6 +5,7 @@
 #include "broker/callbacks/callbacks.h"
 #include "broker/clock/clock_watch.h"
 #include "broker/clock/false_future.h"
+#include "broker/forward/forwarding.h"
 #include "broker/grpc/grpc.h"
 #include "broker/remoting/remoting.h"
 
@@ -20,6 +21,7 @@ struct broker {
     struct access access;
     struct cluster cluster;
     struct ops ops;
+    struct forwarding forwarding;
     struct remoting remoting;
     struct grpc grpc;
     struct http_server *http;
@@ -100,6 +102,8 @@ enum status broker_open(const struct broker_host *host, struct broker **broker, 
     new->ops.connection_count = &new->remoting.server.connection_count;
     new->http = http_create((struct http_options){host->http, settings, &new->ops, new->callbacks,
                                                   host->zones, server_options});
+    forwarding_init(&new->forwarding, &new->ops, server_options, &new->remoting.server,
+                    http_net(new->http));
     new->stop_by_ms = NEVER;
     *broker = new;
     return STATUS_OK;
@@ -120,6 +124,7 @@ void broker_close(struct broker *broker)
 {
     server_close_all(&broker->remoting.server);
     server_close_all(http_net(broker->http));
+    forwarding_deinit(&broker->forwarding);
     callbacks_close_sessions(broker->callbacks);
     core_close(&broker->core);
     false_future_deinit(&broker->false_future);
@@ -177,6 +182,7 @@ static uint64_t step_loop(struct broker *broker)
     false_future_step(&broker->false_future, core);
     /* Before the requests that wait, which may fill the batch. Callbacks append little. */
     callbacks_step(broker->callbacks);
+    forwarding_step(&broker->forwarding);
     server_resume(server);
     grpc_step(&broker->grpc);
     server_resume(http);
@@ -189,6 +195,7 @@ static uint64_t step_loop(struct broker *broker)
     wake.monotonic_ms = min_u64(wake.monotonic_ms, grpc_flush(&broker->grpc));
     wake.monotonic_ms = min_u64(wake.monotonic_ms, remoting_flush(&broker->remoting));
     wake.monotonic_ms = min_u64(wake.monotonic_ms, server_flush(http, core_committed(core)));
+    wake.monotonic_ms = min_u64(wake.monotonic_ms, forwarding_flush(&broker->forwarding));
     wake.monotonic_ms = min_u64(wake.monotonic_ms, callbacks_next_ms(broker->callbacks));
     wake.monotonic_ms = min_u64(wake.monotonic_ms, ops_next_ms(&broker->ops));
     store_feed_reader(&core->store);

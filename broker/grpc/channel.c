@@ -4,6 +4,7 @@
 
 #include <nghttp2/nghttp2.h>
 
+#include "broker/grpc/forward.h"
 #include "broker/grpc/holders.h"
 #include "broker/grpc/input.h"
 
@@ -218,6 +219,7 @@ static void opened(struct connection *connection)
     channel->connection = connection;
     channel->http2 = create_session(channel);
     list_init(&channel->rpcs);
+    list_init(&channel->relays);
     nghttp2_submit_settings(channel->http2, 0, settings, COUNT_OF(settings));
     nghttp2_session_set_local_window_size(channel->http2, 0, 0, CONNECTION_WINDOW_BYTES);
 }
@@ -229,6 +231,7 @@ static void closed(struct connection *connection)
     LIST_EACH (rpc, &channel->rpcs, struct rpc, link)
         rpc_close(rpc);
     holders_close_all(channel);
+    channel_end_forwarding(channel);
     link_remove(&channel->touched);
     link_remove(&channel->master_client);
     free(channel);

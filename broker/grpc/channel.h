@@ -15,12 +15,21 @@ struct channel {
     struct link rpcs;
     ARRAY(struct client_holder) holders; /* for holders.h */
 
+    struct link relays; /* for forward.h */
+
     /* Its links in the front end's lists. */
     struct link touched;
     struct link master_client;
 };
 
 extern const struct connection_handler channel_handler;
+
+/* The channel is closed if this node turns out not to be the master. */
+static inline void channel_use_master(struct channel *channel)
+{
+    if (!link_listed(&channel->master_client))
+        list_push(&channel->grpc->master_clients, &channel->master_client);
+}
 
 /* Lets the client send that many more bytes of the call's requests. */
 void channel_widen_window(struct rpc *rpc, size_t bytes);

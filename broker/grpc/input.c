@@ -13,7 +13,7 @@ enum {
     CHANNEL_INPUT_BYTES_KEPT = 128 * KIB,
 };
 
-static const struct bytes header_names[HEADER_COUNT] = {
+const struct bytes header_names[HEADER_COUNT] = {
     [HEADER_CLIENT_ID] = BYTES_INIT("x-mq-client-id"),
     [HEADER_LANGUAGE] = BYTES_INIT("x-mq-language"),
     [HEADER_DATE] = BYTES_INIT("x-mq-date-time"),

@@ -1,6 +1,7 @@
 #include "broker/grpc/rpc.h"
 
 #include "broker/grpc/channel.h"
+#include "broker/grpc/forward.h"
 #include "broker/grpc/input.h"
 #include "broker/grpc/refusal.h"
 #include "broker/grpc/service/handlers.h"
@@ -115,6 +116,7 @@ void rpc_recount(struct rpc *rpc)
 void rpc_close(struct rpc *rpc)
 {
     op_session_close(rpc->grpc->ops, &rpc->session);
+    rpc_end_forwarding(rpc);
     /* The client cannot acknowledge messages that it has not got. */
     if (rpc->consumer_key.topic && rpc->output.size)
         pop_give_back(rpc->grpc->ops, rpc->consumer_key, rpc->receipt);
@@ -153,8 +155,10 @@ static enum status run_as(struct rpc *rpc, bool as_broker, const struct op_reque
     ops_end(&call, status, error);
     rpc->refusal = NULL;
 
-    if (rpc->session.uses_master && !link_listed(&rpc->channel->master_client))
-        list_push(&grpc->master_clients, &rpc->channel->master_client);
+    if (status == STATUS_BUSY && rpc_forward(rpc, request->op, error))
+        return STATUS_WOULD_BLOCK;
+    if (rpc->session.uses_master && !rpc->relayed)
+        channel_use_master(rpc->channel);
     if (refusal.status == STATUS_OK)
         return status;
     *error = refusal;
@@ -218,6 +222,9 @@ enum op_progress rpc_advance(struct rpc *rpc)
 
         struct error error;
         enum status status = handle(rpc, &error);
+        if (rpc->is_forwarded)
+            status = STATUS_OK;
+        rpc->is_forwarded = false;
         if (status == STATUS_WOULD_BLOCK)
             return OP_RETRY;
         if (status != STATUS_OK)

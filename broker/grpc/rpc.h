@@ -30,6 +30,8 @@ enum header {
     HEADER_COUNT
 };
 
+extern const struct bytes header_names[HEADER_COUNT];
+
 struct rpc {
     struct grpc *grpc;
     struct channel *channel; /* NULL once the stream is closed */
@@ -59,6 +61,9 @@ struct rpc {
         void *to;
         size_t size;
     } result; /* during rpc_ask */
+
+    struct relayed_call *relayed; /* forward.c's; NULL unless another node is to answer */
+    bool is_forwarded;            /* the request that is being handled has gone there */
 
     /* The answer. */
     struct buffer output;

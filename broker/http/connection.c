@@ -1,6 +1,7 @@
 #include "broker/http/connection.h"
 
 #include "broker/http/bulk.h"
+#include "broker/http/forward.h"
 #include "broker/http/request.h"
 #include "proto/security/secret.h"
 
@@ -8,6 +9,7 @@ enum {
     TRANSFER_MS = 30 * 1000, /* for a body to arrive or leave, and for the next request */
     ANSWER_MS = 10 * 1000,
     RESERVED_SLOTS_MAX = 512,
+    KEPT_POLL_BYTES_MAX = 4 * KIB, /* a long poll keeps its body, to ask the next master */
 };
 
 enum phase {
@@ -84,12 +86,19 @@ static void advance(struct http_connection *client)
     connection_pause(connection);
     if (client->exchange.answered) {
         client->phase = PHASE_HOLDING;
-    } else if (client->pending_calls) {
+    } else if (client->pending_calls || !list_empty(&client->exchange.parts)) {
         client->phase = PHASE_WAITING;
     } else {
         client->phase = PHASE_RUNNING;
         connection_unpause(connection, true);
     }
+}
+
+void exchange_proceed(struct exchange *exchange)
+{
+    struct http_connection *client = of_connection(exchange->connection);
+    if (client->phase == PHASE_WAITING)
+        advance(client);
 }
 
 /* ---- Calling operations ---- */
@@ -107,8 +116,7 @@ static void on_result(const struct op_caller *caller, const void *result, uint64
 {
     struct http_connection *client = take_answer(caller, wait_position);
     client->exchange.encode(&client->exchange, result);
-    if (client->phase == PHASE_WAITING)
-        advance(client);
+    exchange_proceed(&client->exchange);
 }
 
 static void on_refusal(const struct op_caller *caller, const struct op_refusal *refusal,
@@ -116,9 +124,9 @@ static void on_refusal(const struct op_caller *caller, const struct op_refusal *
 {
     struct http_connection *client = take_answer(caller, wait_position);
     struct exchange *exchange = &client->exchange;
-    (exchange->on_refusal ? exchange->on_refusal : exchange_refuse)(exchange, refusal);
-    if (client->phase == PHASE_WAITING)
-        advance(client);
+    if (!exchange_forward(exchange, refusal->error))
+        (exchange->on_refusal ? exchange->on_refusal : exchange_refuse)(exchange, refusal);
+    exchange_proceed(exchange);
 }
 
 struct basic_credentials {
@@ -148,6 +156,7 @@ enum status exchange_call(struct exchange *exchange, const struct op_request *re
                                       .password = buffer_bytes(&exchange->login)};
     if (exchange->login.size)
         basic.credentials.user = bytes_split(&basic.password, ':');
+    exchange->op = request->op;
     exchange->encode = encode;
     client->pending_calls++;
 
@@ -229,7 +238,7 @@ static enum output_room room_for(struct op_session *session, size_t bytes)
 static void evict(struct op_session *session, const char *reason)
 {
     struct http_connection *client = of_session(session);
-    if (client->phase == PHASE_WAITING)
+    if (client->phase == PHASE_WAITING && client->pending_calls)
         give_up(client, reason);
 }
 
@@ -365,9 +374,11 @@ static enum handled run_handler(struct http_connection *client, size_t *size, st
     }
     if (status != STATUS_OK)
         refuse(client, error);
+    if (exchange->foreign_items)
+        exchange_forward_items(exchange);
     *size = client->request_bytes;
     client->request_bytes = 0;
-    if (exchange->answered || exchange->is_long_poll) {
+    if (exchange->answered || (exchange->is_long_poll && *size > KEPT_POLL_BYTES_MAX)) {
         json_decref(exchange->body);
         exchange->body = NULL;
     }
@@ -420,6 +431,7 @@ static void opened(struct connection *connection)
     struct http_server *http = CONTAINER_OF(connection->server, struct http_server, server);
     client->exchange.http = http;
     client->exchange.connection = connection;
+    list_init(&client->exchange.parts);
     parser_reset(&client->parser);
     /* Message ids name the main port. */
     client->session =

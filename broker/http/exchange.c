@@ -2,17 +2,22 @@
 
 #include "base/units.h"
 #include "broker/http/bulk.h"
+#include "broker/http/forward.h"
 
 void exchange_reset(struct exchange *exchange)
 {
     exchange->http->long_poll_count -= exchange->is_long_poll;
+    LIST_EACH (part, &exchange->parts, struct part, link)
+        part_destroy(part);
     json_decref(exchange->body);
     json_decref(exchange->gathered);
+    json_decref(exchange->foreign_items);
     bulk_destroy(exchange->bulk);
     buffer_deinit(&exchange->values);
     buffer_deinit(&exchange->login);
     buffer_deinit(&exchange->allowed);
     *exchange = (struct exchange){.http = exchange->http, .connection = exchange->connection};
+    list_init(&exchange->parts);
 }
 
 struct bytes exchange_parameter(const struct exchange *exchange, const char *name)

@@ -80,7 +80,10 @@ struct exchange {
     struct bulk *bulk; /* NULL unless the request has many items: see bulk.h */
     size_t item;       /* the one whose call is being made or answered */
 
-    exchange_encoder *encode; /* of the call under way */
+    json_t *foreign_items; /* this and the next are for forward.h */
+    struct link parts;
+    enum op_id op; /* of the call under way, as is the next */
+    exchange_encoder *encode;
     uint64_t wait_position;
     size_t
         wanted_room; /* the call is not repeated, with its read of the message, until this fits */
@@ -140,6 +143,9 @@ struct buffer *exchange_content(struct exchange *exchange);
  * Other answers are always sent, because a 503 promises that nothing was changed. */
 void exchange_reply(struct exchange *exchange, unsigned http_status, const char *content_type);
 
+/* The same however short memory is. `content_type` is NULL if there is no content. */
+void exchange_send(struct exchange *exchange, unsigned http_status, const char *content_type);
+
 void exchange_reply_bytes(struct exchange *exchange, const char *content_type,
                           struct bytes content);
 /* Takes `object`. */
@@ -149,6 +155,9 @@ void exchange_reply_empty(struct exchange *exchange, const void *result);
 
 /* Sends the error, with the status that `exchange->fault` or else the error calls for. */
 void exchange_refuse(struct exchange *exchange, const struct op_refusal *refusal);
+
+/* Appends the error's JSON to `out`, and returns its HTTP status. */
+unsigned refusal_write(struct buffer *out, enum fault fault, const struct op_refusal *refusal);
 
 /* For a handler that fails with a fault that its error does not tell. Returns the error's status.
  */

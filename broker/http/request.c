@@ -94,7 +94,8 @@ enum status request_accept(struct exchange *exchange, const struct request_head 
         exchange->keep_alive = false;
         return STATUS_OK;
     }
-    if (exchange->connection->wire != WIRE_TLS && exchange->http->server.options.tls->enforced) {
+    if (exchange->connection->wire != WIRE_TLS && exchange->http->server.options.tls->enforced &&
+        exchange->connection->origin.hops == 0) {
         error_set(error, STATUS_DENIED, "this broker takes only TLS");
         return error_hint(error, "use https://");
     }

@@ -38,6 +38,8 @@ static enum fault fault_of(const struct error *error)
         return FAULT_NOT_MASTER;
     case REASON_WRONG_GROUP:
         return FAULT_WRONG_GROUP;
+    case REASON_UNCONFIRMED:
+        return FAULT_NO_ANSWER;
     case REASON_UNAUTHENTICATED:
         return FAULT_UNAUTHORIZED;
     case REASON_HAS_TIMERS:
@@ -150,8 +152,7 @@ bool exchange_has_room(const struct exchange *exchange, size_t bytes)
            server->output_bytes + bytes <= server->options.buffer_bytes;
 }
 
-static void write_response(struct exchange *exchange, unsigned http_status,
-                           const char *content_type)
+void exchange_send(struct exchange *exchange, unsigned http_status, const char *content_type)
 {
     if (exchange->bulk) {
         bulk_take_reply(exchange, http_status);
@@ -172,7 +173,7 @@ void exchange_reply(struct exchange *exchange, unsigned http_status, const char 
 {
     bool may_have_changed = exchange->encode && strcmp(exchange->route->method, "GET") != 0;
     if (may_have_changed || exchange_has_room(exchange, exchange->http->content.size)) {
-        write_response(exchange, http_status, content_type);
+        exchange_send(exchange, http_status, content_type);
         return;
     }
     struct error error;
@@ -203,7 +204,7 @@ void exchange_reply_empty(struct exchange *exchange, const void *result)
 {
     (void)result;
     exchange_content(exchange);
-    write_response(exchange, HTTP_STATUS_NO_CONTENT, NULL);
+    exchange_send(exchange, HTTP_STATUS_NO_CONTENT, NULL);
 }
 
 static void add_redirect(json_t *object, enum fault fault, const struct redirect *redirect)
@@ -221,24 +222,32 @@ static void add_redirect(json_t *object, enum fault fault, const struct redirect
     json_object_set_new(object, "addresses", addresses);
 }
 
-void exchange_refuse(struct exchange *exchange, const struct op_refusal *refusal)
+unsigned refusal_write(struct buffer *out, enum fault fault, const struct op_refusal *refusal)
 {
     struct error error = *refusal->error;
-    enum fault fault = exchange->fault == FAULT_BY_ERROR ? fault_of(&error) : exchange->fault;
+    if (fault == FAULT_BY_ERROR)
+        fault = fault_of(&error);
     if (error.reason == REASON_UNAUTHENTICATED)
         error_hint(&error, "by Basic authentication, give a user's accessKey and secretKey, or "
                            "else " SECRET_USER " and the text of the broker's secret-file");
     if (error.reason == REASON_HAS_TIMERS)
         error_hint(&error, "add ?force=true to drop them with the topic");
-    /* Behind a load balancer, only a new connection can reach the new master. */
-    if (fault == FAULT_NOT_MASTER)
-        exchange->keep_alive = false;
 
     json_t *object = json_pack("{ssso}", "error", faults[fault].word, "message",
                                json_of_text(bytes_of_text(error_line(&error).text)));
     add_redirect(object, fault, &refusal->redirect);
-    write_json(exchange, object);
-    write_response(exchange, faults[fault].http_status, JSON_TYPE);
+    json_write(out, object);
+    buffer_append(out, BYTES("\n"));
+    return faults[fault].http_status;
+}
+
+void exchange_refuse(struct exchange *exchange, const struct op_refusal *refusal)
+{
+    /* Behind a load balancer, a new connection may reach a node that can do more. */
+    if (refusal->error->reason == REASON_NOT_MASTER)
+        exchange->keep_alive = false;
+    exchange_send(exchange, refusal_write(exchange_content(exchange), exchange->fault, refusal),
+                  JSON_TYPE);
 }
 
 enum status exchange_fail(struct exchange *exchange, enum fault fault, const struct error *error)

@@ -59,6 +59,11 @@ bool connection_congested(const struct connection *connection)
            (server_output_full(server) ? 0 : CONNECTION_OUTPUT_BYTES_MAX);
 }
 
+bool connection_must_drain(const struct connection *connection)
+{
+    return !connection->handler->reads_when_congested && connection_congested(connection);
+}
+
 void connection_retain(struct connection *connection)
 {
     connection->references++;
@@ -74,8 +79,7 @@ void connection_release(struct connection *connection)
 
 void connection_destroy(struct connection *connection)
 {
-    struct net *net = connection->server->options.net;
-    net->close(net, connection->socket);
+    connection->net->close(connection->net, connection->socket);
     if (connection->tls_conn)
         tls_conn_destroy(connection);
     link_remove(&connection->all);
@@ -102,7 +106,7 @@ void connection_close(struct connection *connection, const char *reason)
     if (server->options.pool)
         server->options.pool->used--;
     server->client_count -= connection->is_client;
-    server->options.net->shutdown(server->options.net, connection->socket);
+    connection->net->shutdown(connection->net, connection->socket);
     wheel_cancel(server->deadlines, &connection->deadline);
     link_remove(&connection->unadmitted);
     link_remove(&connection->waiting);
@@ -146,7 +150,7 @@ static size_t offer_input(struct connection *connection, struct bytes input)
     while (handled == HANDLED && !connection->closed && !connection->paused &&
            !connection->finishing && rest.size >= connection->wanted_bytes) {
         size_t size = 0;
-        if (rest.size && connection_congested(connection))
+        if (rest.size && connection_must_drain(connection))
             handled = HANDLED_LATER;
         else if (!choose_handler(connection, rest))
             handled = HANDLED_INCOMPLETE;
@@ -256,7 +260,7 @@ static void on_received(struct net_op *op, int result)
 
 static void send_rest(struct connection *connection)
 {
-    struct net *net = connection->server->options.net;
+    struct net *net = connection->net;
     connection_retain(connection);
     net->send(net, connection->socket,
               bytes_after(buffer_bytes(&connection->sending), connection->sent), &connection->send);
@@ -280,18 +284,24 @@ static void on_sent(struct net_op *op, int result)
     connection_release(connection);
 }
 
-struct connection *connection_open(struct server *server, int socket)
+struct connection *connection_open(struct server *server, struct net *net, int socket,
+                                   struct origin origin)
 {
     const struct server_options *options = &server->options;
     struct connection *connection = memory_zeroed(1, options->handler->connection_bytes);
     connection->server = server;
     connection->handler = options->handler;
     connection->may_be_http2 = options->http2_handler != NULL;
+    connection->net = net;
     connection->socket = socket;
     connection->receive.done = on_received;
     connection->send.done = on_sent;
     connection->heard_ms = monotonic_ms(connection);
-    options->net->addresses(options->net, socket, &connection->local, &connection->peer);
+    connection->origin = origin;
+    connection->local = origin.local;
+    connection->peer = origin.peer;
+    if (net != options->net)
+        connection->wire = WIRE_PLAIN; /* the link that carries it has TLS, if the nodes do */
 
     server->connection_count++;
     if (options->pool)
@@ -373,7 +383,7 @@ static bool may_receive(struct connection *connection, uint64_t now_ms)
     bool its_turn = server->input_bytes <= server->options.buffer_bytes ||
                     server->large_inputs[0].next == &connection->large_inputs ||
                     server->large_inputs[1].next == &connection->large_inputs;
-    bool its_fault = waiting ? connection_congested(connection) : its_turn || connection->paused;
+    bool its_fault = waiting ? connection_must_drain(connection) : its_turn || connection->paused;
     connection->reading_ms = its_fault ? min_u64(connection->reading_ms, now_ms) : NEVER;
     return its_turn && !waiting && !connection->paused;
 }
@@ -404,7 +414,6 @@ static bool is_finished(const struct connection *connection)
 
 void connection_flush(struct connection *connection, uint64_t now_ms)
 {
-    struct server *server = connection->server;
     if (connection->closed) {
         if (connection->references == 0)
             connection_destroy(connection);
@@ -421,6 +430,6 @@ void connection_flush(struct connection *connection, uint64_t now_ms)
     if (!connection->receiving && may_receive(connection, now_ms)) {
         connection->receiving = true;
         connection_retain(connection);
-        server->options.net->receive(server->options.net, connection->socket, &connection->receive);
+        connection->net->receive(connection->net, connection->socket, &connection->receive);
     }
 }

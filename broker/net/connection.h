@@ -3,8 +3,12 @@
 
 #include "broker/net/server.h"
 
-/* Takes the socket. */
-struct connection *connection_open(struct server *server, int socket);
+/* Takes the socket, which is one of `net`. */
+struct connection *connection_open(struct server *server, struct net *net, int socket,
+                                   struct origin origin);
+
+/* Whether its input is left unread until it has sent some of its output. */
+bool connection_must_drain(const struct connection *connection);
 
 /* Frees it without regard to references. */
 void connection_destroy(struct connection *connection);

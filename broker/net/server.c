@@ -103,10 +103,16 @@ void connection_mark_trusted(struct connection *connection)
     link_remove(&connection->unadmitted);
 }
 
-static void take_socket(struct server *server, int socket)
+static struct origin origin_of_socket(struct net *net, int socket)
+{
+    struct origin origin = {0};
+    net->addresses(net, socket, &origin.local, &origin.peer);
+    return origin;
+}
+
+static void take_socket(struct server *server, struct net *net, int socket, struct origin origin)
 {
     size_t count_max = server_slots(server) + server->options.spare_connections;
-    struct net *net = server->options.net;
     struct connection *oldest = LIST_PEEK(&server->unadmitted, struct connection, unadmitted);
     struct error full;
     if (server->connection_count >= count_max) {
@@ -116,14 +122,21 @@ static void take_socket(struct server *server, int socket)
     }
 
     if (server->connection_count < count_max) {
-        connection_open(server, socket);
+        connection_open(server, net, socket, origin);
         return;
     }
-    struct address local;
-    struct address peer;
-    net->addresses(net, socket, &local, &peer);
-    server_complain(server, "refusing a connection", peer, full.message);
+    server_complain(server, "refusing a connection", origin.peer, full.message);
     net->close(net, socket);
+}
+
+void server_accept_stream(struct server *server, struct net *stream, struct origin origin)
+{
+    take_socket(server, stream, 0, origin);
+}
+
+struct connection *server_open_stream(struct server *server, struct net *stream)
+{
+    return connection_open(server, stream, 0, (struct origin){0});
 }
 
 static void on_accepted(struct net_op *op, int result)
@@ -132,7 +145,8 @@ static void on_accepted(struct net_op *op, int result)
     struct server *server = acceptor->server;
     acceptor->accepting = false;
     if (result >= 0) {
-        take_socket(server, result);
+        struct net *net = server->options.net;
+        take_socket(server, net, result, origin_of_socket(net, result));
     } else if (server->accept_again_ms != NEVER) {
         struct error error;
         error_system(&error, -result, "cannot accept a connection");
@@ -151,10 +165,11 @@ void server_stop_listening(struct server *server)
 enum status server_dial(struct server *server, struct address address,
                         struct connection **connection, struct error *error)
 {
-    int socket = server->options.net->dial(server->options.net, address);
+    struct net *net = server->options.net;
+    int socket = net->dial(net, address);
     if (socket < 0)
         return error_system(error, -socket, "cannot dial %s", address_show(address).text);
-    *connection = connection_open(server, socket);
+    *connection = connection_open(server, net, socket, origin_of_socket(net, socket));
     (*connection)->peer = address;
     (*connection)->wire = WIRE_PLAIN;
     if (server->options.tls->dialling)
@@ -174,7 +189,7 @@ void server_resume(struct server *server)
     struct connection *first = LIST_PEEK(&waiting, struct connection, waiting);
     for (struct connection *connection;
          (connection = LIST_POP(&waiting, struct connection, waiting));)
-        if (connection_congested(connection))
+        if (connection_must_drain(connection))
             list_push(&server->waiting, &connection->waiting);
         else
             connection_resume(connection);

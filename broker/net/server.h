@@ -38,11 +38,23 @@ enum wire {
     WIRE_TLS
 };
 
+/* Who is behind a connection. Zeroed, it is a socket of this node's. Otherwise it is a stream on
+ * which another node forwards a client's requests. */
+struct origin {
+    uint8_t hops; /* how many nodes have forwarded it */
+    bool is_http;
+    bool knows_secret; /* the client has proved that to the first node */
+    bool one_group;    /* an earlier node asks each broker group, so this one answers for itself */
+    struct address peer;
+    struct address local;
+};
+
 /* The first member of the struct that a handler keeps for each peer. */
 struct connection {
     struct server *server;
     struct address local;
     struct address peer;
+    struct origin origin;
     enum wire wire;
     bool closed;
     const char *reason; /* why it was closed, during the handler's `closed`; may be NULL */
@@ -55,6 +67,7 @@ struct connection {
 
     /* The rest is private to the server. */
     bool may_be_http2; /* its first bytes will tell */
+    struct net *net;
     int socket;
     size_t references;
     struct net_op receive;
@@ -115,6 +128,9 @@ struct connection_handler {
     void (*expired)(struct connection *connection);
     /* The peer will send no more. Returns whether to answer what it has sent before closing. */
     bool (*input_ended)(struct connection *connection);
+    /* For the end that asks. If it stopped reading the answers because its requests are not read,
+     * the two ends would wait for each other. */
+    bool reads_when_congested;
 };
 
 /* The host may replace the contexts between turns. */
@@ -200,6 +216,19 @@ void server_stop_listening(struct server *server);
 /* The connection may be written to at once, and closes if it cannot be made. */
 enum status server_dial(struct server *server, struct address address,
                         struct connection **connection, struct error *error);
+
+/* Each takes a stream of mux.h, for a connection like one that is dialled, or accepted. */
+struct connection *server_open_stream(struct server *server, struct net *stream);
+void server_accept_stream(struct server *server, struct net *stream, struct origin origin);
+
+/* What the next node is to know of the connection's client. */
+static inline struct origin connection_origin(const struct connection *connection)
+{
+    struct origin origin = connection->origin;
+    origin.peer = connection->peer;
+    origin.local = connection->local;
+    return origin;
+}
 
 /* Early in a turn: calls the handlers of the waiting connections, and advances TLS handshakes. */
 void server_resume(struct server *server);

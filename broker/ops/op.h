@@ -59,6 +59,7 @@ extern const struct op op_table[OP_COUNT];
 struct ops {
     struct core *core;
     struct cluster *cluster;
+    struct forwarding *forwarding; /* set by forwarding_init */
     const struct access *access;
     const char *io_name;
     const size_t *connection_count;          /* of the main port, for the status report */
@@ -109,6 +110,10 @@ void ops_review_sessions(struct ops *ops, const struct access *before);
  * session. op_answer returns STATUS_OK. */
 enum status op_answer(const struct op_call *call, const void *result);
 void op_refuse(const struct op_call *call, const struct error *error);
+
+/* Where a request that is refused with that error should go. It may point into `nodes`. */
+struct redirect op_redirect(const struct ops *ops, const struct error *error,
+                            struct address nodes[REPLICA_SET_NODES_MAX]);
 
 /* Narrows the barrier to a position that the core has given for all that the answer shows. */
 static inline void op_saw(struct op_call *call, uint64_t position)

@@ -269,8 +269,8 @@ enum status op_answer(const struct op_call *call, const void *result)
     return STATUS_OK;
 }
 
-static struct redirect redirect_for(const struct ops *ops, const struct error *error,
-                                    struct address nodes[REPLICA_SET_NODES_MAX])
+struct redirect op_redirect(const struct ops *ops, const struct error *error,
+                            struct address nodes[REPLICA_SET_NODES_MAX])
 {
     if (error->reason != REASON_NOT_MASTER && error->reason != REASON_WRONG_GROUP)
         return (struct redirect){0};
@@ -292,7 +292,7 @@ void op_refuse(const struct op_call *call, const struct error *error)
     /* "Not now" says nothing about the log, which may be the very thing that is stuck. */
     bool not_now = error->status == STATUS_BUSY || error->status == STATUS_NO_SPACE;
     struct address nodes[REPLICA_SET_NODES_MAX];
-    struct op_refusal refusal = {error, redirect_for(call->ops, error, nodes)};
+    struct op_refusal refusal = {error, op_redirect(call->ops, error, nodes)};
     call->caller.session->front_end->refuse(&call->caller, &refusal,
                                             not_now ? 0 : wait_position(call));
 }

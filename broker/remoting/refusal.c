@@ -79,11 +79,14 @@ void remoting_refuse(const struct op_caller *caller, const struct op_refusal *re
     enum request_code code = request_code_of(caller);
     /* A producer often ends a transaction twice. */
     bool usual = code == REQUEST_END_TRANSACTION && error->reason == REASON_NOT_PENDING;
+    bool transient = error->status == STATUS_BUSY || error->reason == REASON_UNCONFIRMED;
+    if (error->reason == REASON_NOT_MASTER)
+        session_use_master(to.session);
 
     /* The Go client takes any answer to a send-back for success, and commits past the message.
      * Others take an error from a query for "no offset", and skip the backlog. */
-    if ((code == REQUEST_SEND_BACK || code == REQUEST_QUERY_OFFSET) &&
-        error->status == STATUS_BUSY && ops_replicated(to.session->remoting->ops))
+    if ((code == REQUEST_SEND_BACK || code == REQUEST_QUERY_OFFSET) && transient &&
+        ops_replicated(to.session->remoting->ops))
         connection_close(connection, NULL);
     else if (code == REQUEST_SEND_BACK || (to.one_way && !usual))
         server_complain(connection->server, "dropping a request", connection->peer,

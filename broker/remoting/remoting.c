@@ -1,5 +1,6 @@
 /* remoting.c: takes each frame from its connection through the operation layer's steps. */
 #include "broker/remoting/consume_handlers.h"
+#include "broker/remoting/forward.h"
 #include "broker/remoting/handlers.h"
 #include "broker/remoting/refusal.h"
 #include "broker/remoting/request_table.h"
@@ -40,13 +41,10 @@ static bool match_signature(const struct credentials *credentials, struct bytes 
 static enum status admit(struct request *request, const struct op_caller *caller,
                          struct error *error)
 {
-    struct session *session = request->caller.session;
     struct signed_credentials shown = {
         {frame_field(request->frame, BYTES(FIELD_ACCESS_KEY)), match_signature}, request};
     enum status status = ops_admit(request->ops, request->call, caller, &request->head,
                                    shown.credentials.user.size ? &shown.credentials : NULL, error);
-    if (session->op.uses_master && !link_listed(&session->master_client))
-        list_push(&session->remoting->master_clients, &session->master_client);
     if (status == STATUS_DENIED && op_table[request->head.op].rank == RANK_NODE)
         (void)snprintf(error->message, sizeof(error->message),
                        "request %d needs a proof of the shared secret first", request->frame->code);
@@ -63,8 +61,19 @@ static enum status decode_and_run(const struct request_type *type, struct reques
     return type->handle(request, error);
 }
 
+/* Tries another node with a request that this one has refused. */
+static enum status forward(struct session *session, const struct request_type *type,
+                           const struct frame *frame, struct bytes raw, struct error *error)
+{
+    bool needs_master = error->reason == REASON_NOT_MASTER;
+    enum status status = session_forward(session, type, frame, raw, error);
+    if (status == STATUS_OK && needs_master && !session->remoting->ops->cluster->leaving)
+        link_remove(&session->master_client);
+    return status;
+}
+
 static enum op_progress run(struct session *session, const struct request_type *type,
-                            const struct frame *frame, bool *admitted)
+                            const struct frame *frame, struct bytes raw, bool *admitted)
 {
     struct op_call call;
     struct error error;
@@ -80,6 +89,14 @@ static enum op_progress run(struct session *session, const struct request_type *
     *admitted = status == STATUS_OK;
     if (*admitted)
         status = decode_and_run(type, &request, &error);
+    if (op_table[type->op].class != OP_ANY_NODE && !ops_not_master(request.ops))
+        session_use_master(session);
+    if (status == STATUS_BUSY)
+        status = forward(session, type, frame, raw, &error);
+    if (status == STATUS_OK && type->op == OP_HEARTBEAT)
+        session_keep_heartbeat(session, frame, raw);
+    if (status == STATUS_OK && type->op == OP_UNREGISTER)
+        session_tell_master(session, frame, raw);
     if (request.refusal_code) {
         tag.refusal_code = (uint16_t)request.refusal_code;
         memcpy(&call.caller.tag, &tag, sizeof(tag));
@@ -129,20 +146,27 @@ static enum handled consume(struct connection *connection, struct bytes input, s
         return HANDLED_BADLY;
     if (*size == 0 || *size > input.size)
         return HANDLED_INCOMPLETE;
-    if (frame_decode(bytes_head(input, *size), &frame, &remoting->header, error) != STATUS_OK)
+    struct bytes raw = bytes_head(input, *size);
+    if (frame_decode(raw, &frame, &remoting->header, error) != STATUS_OK)
         return HANDLED_BADLY;
+    if (session->inlet && frame.code == REQUEST_DUE_STREAMS)
+        return session_take_streams(session, frame.body, error) == STATUS_OK ? HANDLED
+                                                                             : HANDLED_BADLY;
 
     const struct request_type *type = request_type_find(frame.code);
     bool admitted;
     uint64_t lookups = ops_lookup_count(remoting->ops);
     if (frame.flag & FRAME_FLAG_RESPONSE) {
         handle_consumer_answer(session, &frame);
+        session_tell_master(session, &frame, raw);
     } else if (!type) {
         refuse_unknown(session, &frame);
     } else if (type->op != OP_PROVE_SECRET && connection_admit(connection, error) != STATUS_OK) {
         /* Proving the secret takes no client's slot, so that clients cannot keep a node out. */
         return HANDLED_BADLY;
-    } else if (run(session, type, &frame, &admitted) == OP_RETRY) {
+    } else if (session_must_let_pass(session, type)) {
+        return HANDLED_LATER;
+    } else if (run(session, type, &frame, raw, &admitted) == OP_RETRY) {
         /* If it has started a look-up, what was prefetched for it has been evicted since. */
         if (ops_lookup_count(remoting->ops) != lookups ||
             (admitted && session->prefetched_bytes < *size))
@@ -189,6 +213,8 @@ static void opened(struct connection *connection)
     struct session *session = CONTAINER_OF(connection, struct session, connection);
     session->remoting = CONTAINER_OF(connection->server, struct remoting, server);
     session->op = (struct op_session){&front_end, connection->local, .peer = connection->peer};
+    session->trusted = connection->origin.knows_secret;
+    list_init(&session->relays);
     op_session_open(session->remoting->ops, &session->op);
 }
 
@@ -199,6 +225,8 @@ static void closed(struct connection *connection)
     session_end_snapshot(session);
     link_remove(&session->master_client);
     session_end_replication(session);
+    session_end_forwarding(session);
+    session_end_link(session);
 }
 
 void remoting_init(struct remoting *remoting, struct ops *ops, struct server_options options)
@@ -221,11 +249,13 @@ void remoting_deinit(struct remoting *remoting)
     server_deinit(&remoting->server);
     signer_deinit(&remoting->signer);
     buffer_deinit(&remoting->header);
+    buffer_deinit(&remoting->relayed_header);
     buffer_deinit(&remoting->text);
     buffer_deinit(&remoting->discarded);
 }
 
-/* Behind a load balancer, only a new connection can reach the new master. */
+/* A client that reconnects sends a heartbeat, and behind a load balancer may reach a node that can
+ * do more for it. One whose requests are being forwarded is left alone. */
 static void dismiss_master_clients(struct remoting *remoting, uint64_t now_ms)
 {
     if (remoting_dismissing(remoting) && now_ms >= remoting->dismiss_ms)

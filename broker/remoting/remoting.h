@@ -17,13 +17,14 @@ struct remoting {
     const struct settings *settings;
     struct server server;
     struct snapshots snapshots;
-    struct link master_clients; /* the sessions that have asked for what only a master does */
+    struct link master_clients; /* the sessions that take this node for the master */
     uint64_t dismiss_ms; /* monotonic: when those are closed, if this is not the master; or NEVER */
 
     struct signer signer;
-    struct buffer header;    /* scratch, for decoding */
-    struct buffer text;      /* scratch, for replies */
-    struct buffer discarded; /* replies to one-way requests */
+    struct buffer header;         /* scratch, for decoding */
+    struct buffer relayed_header; /* the same, for the answers to forwarded requests */
+    struct buffer text;           /* scratch, for replies */
+    struct buffer discarded;      /* replies to one-way requests */
 };
 
 /* The caller sets all of `options` but the handler. `remoting` must not move until deinit. */

@@ -13,6 +13,9 @@ struct session {
     size_t prefetched_bytes;   /* of its unhandled input, whose look-ups have been started */
     struct transfer *transfer; /* its snapshot, if it has asked for one */
     struct link master_client; /* in the list of that name */
+    struct link relays;        /* forward.c's, as is the next */
+    struct buffer heartbeat;
+    struct inlet *inlet; /* if the peer is a node that forwards to this one */
     struct nonces nonces;
     bool trusted; /* it has proved that it knows the secret */
 };
@@ -28,6 +31,14 @@ struct reply_target {
 static inline struct session *session_of(const struct op_session *op)
 {
     return CONTAINER_OF((struct op_session *)op, struct session, op);
+}
+
+/* The session is closed if this node turns out not to be the master, and does not forward for it.
+ */
+static inline void session_use_master(struct session *session)
+{
+    if (!link_listed(&session->master_client) && !session->connection.closed)
+        list_push(&session->remoting->master_clients, &session->master_client);
 }
 
 /* What remoting keeps in an op_caller's `tag`. */

@@ -13,6 +13,7 @@ static const char *const names[REASON_COUNT] = {
     [REASON_NOT_ONLINE] = "not_online",
     [REASON_NOT_MASTER] = "not_master",
     [REASON_WRONG_GROUP] = "wrong_group",
+    [REASON_UNCONFIRMED] = "unconfirmed",
     [REASON_UNAUTHENTICATED] = "unauthenticated",
     [REASON_BAD_MESSAGE] = "bad_message",
     [REASON_BAD_FILTER] = "bad_filter",

@@ -21,6 +21,8 @@ enum reason {
     REASON_NOT_MASTER,  /* STATUS_BUSY, as is the next */
     REASON_WRONG_GROUP, /* another broker group owns the key; the error's subject names it */
 
+    REASON_UNCONFIRMED, /* STATUS_IO: it was forwarded, and may or may not have taken effect */
+
     REASON_UNAUTHENTICATED, /* STATUS_DENIED: credentials are missing or wrong */
 
     REASON_BAD_MESSAGE, /* STATUS_INVALID, as are the rest */

@@ -1,5 +1,6 @@
 /* clients.c: which clients are in which groups. A client joins with the settings on its Telemetry
  * stream, and is a member until that stream closes. */
+#include "broker/grpc/forward.h"
 #include "broker/grpc/holders.h"
 #include "broker/grpc/service/handlers.h"
 #include "broker/ops/consume/heartbeat.h"
@@ -84,5 +85,5 @@ enum status grpc_terminate(struct rpc *rpc, struct error *error)
     };
     TRY(rpc_ask(rpc, &leave.head, NULL, 0, error));
     holders_give_back(rpc);
-    return rpc_reply_ok(rpc);
+    return rpc_forward_too(rpc) ? STATUS_WOULD_BLOCK : rpc_reply_ok(rpc);
 }

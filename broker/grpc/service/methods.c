@@ -1,7 +1,5 @@
 #include "broker/grpc/service/handlers.h"
 
-#define SERVICE_PATH "/apache.rocketmq.v2.MessagingService/"
-
 #define TAKES(type) .request_type = &pb__##type##__descriptor
 
 /* clang-format off */

@@ -3,6 +3,8 @@
 
 #include "broker/grpc/rpc.h"
 
+#define SERVICE_PATH "/apache.rocketmq.v2.MessagingService/"
+
 /* Answers the call's request, or starts a pop that will, or fails. After STATUS_WOULD_BLOCK it is
  * called again on a later turn. */
 typedef enum status method_handler(struct rpc *rpc, struct error *error);

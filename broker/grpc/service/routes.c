@@ -28,15 +28,16 @@ enum status find_route(struct rpc *rpc, struct bytes topic, struct topic_route *
     return STATUS_OK;
 }
 
-/* A master repeats the one address by which the client knows it, so that neither NAT nor a second
- * port needs a setting. Several addresses may be those of several nodes. */
+/* For its own broker group, a node repeats the one address by which the client knows it, and
+ * forwards if it is a slave. So NAT, a second port and a load balancer need no setting, and a
+ * client that takes one address outlasts a master. Several addresses may be those of several
+ * groups. */
 static Pb__Endpoints *endpoints_of(struct rpc *rpc, const struct route_entry *entry,
                                    const Pb__Endpoints *dialled)
 {
     const struct settings *settings = rpc->grpc->settings;
     struct pb_arena *arena = &rpc->arena;
-    bool is_here = bytes_equal(entry->broker_name, bytes_of_text(settings->broker_name)) &&
-                   address_equal(entry->master, op_session_broker_address(&rpc->session));
+    bool is_here = bytes_equal(entry->broker_name, bytes_of_text(settings->broker_name));
     bool repeats = is_here && !ip_is_set(settings->advertise.ip) && dialled &&
                    dialled->n_addresses == 1 &&
                    dialled->addresses[0]->host.len <= SETTINGS_HOST_BYTES_MAX;

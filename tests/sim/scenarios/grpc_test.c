@@ -280,7 +280,7 @@ Test(grpc, an_answer_waits_for_its_commit_and_holds_up_no_other_stream)
     finish(&rig, client);
 }
 
-Test(grpc, a_slave_names_its_master_and_closes_a_connection_that_sends_to_it)
+Test(grpc, a_slave_names_its_master_and_passes_calls_to_it)
 {
     struct rig rig = grpc_rig(FLEET_MANUAL, 2);
     struct client *client = connect_to(&rig.fleet->nodes.items[1]);
@@ -291,10 +291,11 @@ Test(grpc, a_slave_names_its_master_and_closes_a_connection_that_sends_to_it)
     run_for(&rig, client, 500);
     cr_assert_not(client->ended);
 
-    cr_assert_eq(await_code(&rig, client, start_send(client, BYTES("a"))),
-                 PB__CODE__HA_NOT_AVAILABLE);
+    cr_assert_eq(await_code(&rig, client, start_send(client, BYTES("the body"))), PB__CODE__OK);
     run_for(&rig, client, 500);
-    cr_assert(client->ended);
+    struct grpc_call *receive = start_receive(client, 0);
+    cr_assert_eq(await_code(&rig, client, receive), PB__CODE__OK);
+    cr_assert(has_text(receive, "the body"));
     finish(&rig, client);
 }
 

@@ -190,13 +190,12 @@ Test(http, an_answer_that_is_not_committed_in_ten_seconds_becomes_504_and_is_nev
     finish(&rig);
 }
 
-Test(http, a_slave_names_the_http_port_of_its_master)
+Test(http, a_slave_passes_a_request_to_its_master)
 {
     struct rig rig = http_rig(FLEET_MANUAL, 2);
     struct client client = connect_to(&rig.fleet->nodes.items[1]);
     send_request(&client, "POST " TOPIC "/messages", "{}");
-    expect(&client, 503, "\"httpAddress\":\"10.0.0.1:9877\"");
-    cr_assert_lt(expect_end(&client), 100);
+    cr_assert_lt(expect(&client, 200, "\"id\""), 200);
     disconnect(&client);
     finish(&rig);
 }

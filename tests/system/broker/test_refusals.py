@@ -55,16 +55,3 @@ def test_only_missing_or_wrong_credentials_are_unauthenticated(new_broker, tmp_p
     with closing(Caller(server, "shop")) as shop:
         assert why(shop.call(requests.send("not-granted"))) == denied
         assert why(shop.ask(Request.DELETE_TOPIC, topic="orders")) == denied
-
-
-def test_a_slave_names_its_master(new_group):
-    group = new_group()
-    master = group.add().start()
-    slave = group.add(slave_of=master.address).start()
-    group.settle()
-
-    answer = slave.client().send("orders")
-
-    assert why(answer) == (Response.UNAVAILABLE, "not_master")
-    assert answer.fields["redirectAddress"] == master.address
-    assert answer.fields["redirectBroker"] == "broker-a"

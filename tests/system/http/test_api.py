@@ -250,7 +250,7 @@ def test_a_timer_in_a_topic_that_does_not_exist_is_not_found(api):
         reply.refused("not_found", 'there is no topic "odrers"')
 
 
-def test_a_slave_reports_on_itself_and_sends_the_rest_away(new_group, visit):
+def test_a_slave_reports_on_itself_while_it_forwards(new_group, visit):
     group = new_group()
     master = group.add().start()
     slave = group.add(slave_of=master.address).start()
@@ -258,37 +258,11 @@ def test_a_slave_reports_on_itself_and_sends_the_rest_away(new_group, visit):
     visit(master).put(f"{TOPIC}/timers/k", delay="1h").ok()
     api = visit(slave)
 
-    for reply in (
-        api.post(f"{TOPIC}/messages"),
-        api.get(f"{TOPIC}/timers/k"),
-        api.post(f"{READER}/receive"),
-        api.get("/v1/topics"),
-    ):
-        error = reply.refused("not_master", master.address)
-        assert error["httpAddress"] == f"{master.host}:{master.port + 1}"
-        assert (reply.headers["Retry-After"], reply.headers["Connection"]) == ("1", "close")
     assert (api.get("/health").status, api.get("/health/master").status) == (200, 503)
     assert api.get("/v1/cluster").ok()["role"] == "slave"
     wait_for(lambda: api.get("/v1/status").ok()["timers"]["pending"] == 1, "the slave's count")
     assert api.metrics().items() >= {"serving": 0, "in_sync": 1, "timers_pending": 1}.items()
     assert f'replication_lag_bytes{{slave="{slave.address}"}}' in visit(master).metrics()
-
-
-def test_a_key_of_another_group_is_refused_with_that_groups_addresses(new_group, etcd, visit):
-    names = ("broker-a", "broker-b")
-    a, b = (new_group(**etcd.flags, broker_name=n, min_in_sync=1).grow(1).master() for n in names)
-    for node in (a, b):
-        node.await_place(lambda place: place["others"])
-        visit(node).put(TOPIC).ok()
-    keys = iter(range(10**6))
-
-    def foreign():
-        reply = visit(a).put(f"{TOPIC}/timers/{next(keys)}", delay="1h")
-        return reply if reply.status == 421 else None
-
-    error = wait_for(foreign, "a key of broker-b").refused("wrong_group")
-    assert (error["brokerName"], error["addresses"]) == ("broker-b", [b.address])
-    assert error["httpAddress"] == f"{b.host}:{b.port + 1}"
 
 
 def test_reshaping_a_topic_keeps_what_is_left_out_and_strands_nothing(api):

@@ -5,7 +5,7 @@ import select
 import time
 
 from harness import control, requests
-from harness.codes import Request, Response
+from harness.codes import Request
 from harness.load import Sender, numbered, send_in_batches
 from harness.promises import assert_each_once, assert_never_early, assert_timers
 from harness.records import bodies
@@ -44,9 +44,7 @@ def acknowledges(node, body=b"x", seconds=1.0):
 
 
 def assert_not_master(node):
-    answer = node.client().send(TOPIC, b"to a slave")
-    assert answer.code == Response.UNAVAILABLE, answer
-    assert answer.remark.startswith("not the master"), answer
+    assert not node.place()["serving"]
     assert (node.health("/health"), node.health("/health/master")) == (200, 503)
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from client.shell import Duectl
 from harness import control
-from harness.codes import Response
 from harness.timing import DAY, wait_for
 from replication.steps import TOPIC
 
@@ -71,18 +70,14 @@ def test_the_stock_client_spreads_over_the_groups_and_reads_them_all(start_group
     assert [g.master().client().topic(TOPIC)["messages"] for g in (a, b)] == [16, 16]
 
 
-def test_a_key_is_taken_by_one_group_only(start_groups):
+def test_a_key_has_one_timer_whichever_group_is_sent_it(start_groups):
     a, b = start_groups()
     clients = [group.master().client() for group in (a, b)]
 
     for key in KEYS:
-        answers = [client.send(TOPIC, TIMER_DELAY_MS=DAY, DUE_KEY=key) for client in clients]
-        taken, refused = sorted(answers, key=lambda answer: answer.code)
-        assert (taken.code, refused.code) == (Response.OK, Response.UNAVAILABLE)
-        assert refused.remark.startswith("wrong group")
-        owner = (a, b)[answers.index(taken)]
-        assert refused.fields["reason"] == "wrong_group"
-        assert refused.fields["redirectBroker"] == owner.nodes[0].flags["broker_name"]
-        assert refused.fields["redirectAddress"] == owner.master().address
+        for client in clients:
+            client.send(TOPIC, TIMER_DELAY_MS=DAY, DUE_KEY=key).ok()
 
+    assert keys_in(a)
+    assert keys_in(b)
     assert sorted(keys_in(a) + keys_in(b)) == sorted(KEYS)

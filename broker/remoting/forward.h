@@ -1,0 +1,29 @@
+/* forward.h: passes a client's frames to the master that must handle them, and its frames back. */
+#pragma once
+
+#include "broker/forward/hop.h"
+#include "broker/remoting/request_table.h"
+
+/* `raw` is the whole of `frame`, which this node has refused with `error`. Returns STATUS_OK if the
+ * request is on its way, STATUS_WOULD_BLOCK if there is no room for it now, and otherwise the
+ * status of the error to refuse it with. */
+enum status session_forward(struct session *session, const struct request_type *type,
+                            const struct frame *frame, struct bytes raw, struct error *error);
+
+/* Whether this node has become the master while earlier changes of the session's are on their way
+ * to it. Later requests must not overtake those. */
+bool session_must_let_pass(const struct session *session, const struct request_type *type);
+
+/* Gives the master a copy of a frame that this node has handled too, if it has a part in the
+ * session: a consumer's answer, or its leaving. */
+void session_tell_master(struct session *session, const struct frame *frame, struct bytes raw);
+
+/* Keeps a heartbeat that has been taken, to repeat it to the next master. */
+void session_keep_heartbeat(struct session *session, const struct frame *frame, struct bytes raw);
+
+void session_end_forwarding(struct session *session);
+
+/* node/link.c */
+enum status session_take_streams(struct session *session, struct bytes records,
+                                 struct error *error);
+void session_end_link(struct session *session);

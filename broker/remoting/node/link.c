@@ -1,0 +1,28 @@
+/* link.c: the link of a node that forwards requests to this one. */
+#include "broker/forward/forwarding.h"
+#include "broker/remoting/forward.h"
+#include "broker/remoting/handlers.h"
+
+enum status handle_link(struct request *request, struct error *error)
+{
+    (void)error;
+    struct session *session = request->caller.session;
+    if (!session->inlet)
+        session->inlet = inlet_create(request->ops->forwarding, &session->connection);
+    struct frame_writer reply = reply_begin(request->caller, RESPONSE_OK);
+    if (!ops_not_master(request->ops))
+        frame_add(&reply, BYTES("masterOf"), forwarding_own_group(request->ops));
+    frame_end(&reply);
+    return STATUS_OK;
+}
+
+enum status session_take_streams(struct session *session, struct bytes records, struct error *error)
+{
+    return mux_take(inlet_mux(session->inlet), records, error);
+}
+
+void session_end_link(struct session *session)
+{
+    inlet_destroy(session->inlet);
+    session->inlet = NULL;
+}
