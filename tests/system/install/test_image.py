@@ -18,7 +18,7 @@ def podman(tmp_path, new_root):
     store = ["--root", tmp_path / "images", "--runroot", tmp_path / "run", "--storage-driver=vfs"]
 
     def run(*arguments, check=True):
-        options = ["--cgroup-manager=cgroupfs", "--events-backend=none"]
+        options = ["--runtime=runc", "--cgroup-manager=cgroupfs", "--events-backend=none"]
         return debian.run("podman", *store, *options, *arguments, check=check)
 
     debian.run("tar", "-C", new_root("bookworm"), "-cf", tmp_path / "base.tar", ".")
