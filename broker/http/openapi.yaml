@@ -363,15 +363,25 @@ paths:
       responses: *done
     patch:
       operationId: extend
-      summary: Hide a message for this long from now; 0s gives it back
+      summary: Hide a message for longer, or report its failure. Give one of invisible, retry and dead
       requestBody:
-        content: {application/json: {schema: {type: object, properties: {invisible: *invisible}}}}
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                invisible: *invisible
+                retry: {type: boolean, description: "Again after the group's back-off, or dead if no retry is left"}
+                dead: {type: boolean, description: Make it a dead letter now}
+                reason: {type: string, description: Why it failed; the first 256 bytes are kept}
       responses:
         "200":
-          description: Only the new receipt is good
+          description: Only the new receipt is good. A dead letter has none
           content:
             application/json:
-              schema: {type: object, required: [receipt], properties: {receipt: {type: string}}}
+              schema:
+                type: object
+                properties: {receipt: {type: string}, invisibleMs: {type: integer}, dead: {type: boolean}}
         default: *error
 
   /v1/callbacks:
@@ -456,6 +466,30 @@ paths:
           description: The group
           content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}
         default: *error
+    patch:
+      operationId: controlGroup
+      summary: Pause a group, set its retries and back-off, or replay. It is created if need be
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                paused: {type: boolean, description: Its consumers wait and get nothing}
+                retries: {type: integer, minimum: 0, description: How often a failed message comes again}
+                backoff: {type: string, description: "Before the first retry, then doubling; 0s for the delay levels"}
+                backoffMs: {type: integer}
+                backoffMax: {type: string, description: The longest back-off; by default 2h}
+                backoffMaxMs: {type: integer}
+                replayFrom: {type: string, description: "A time with its zone, `beginning` or `end`"}
+                replayFromMs: {type: integer}
+                topic: {type: string, description: Replay only this topic}
+      responses:
+        "200":
+          description: The group afterwards
+          content: {application/json: {schema: {$ref: "#/components/schemas/Group"}}}
+        "204": {description: "The change is made, but the group could not be shown"}
+        default: *error
     delete:
       operationId: deleteGroup
       summary: Delete a group and its offsets, if it exists
@@ -468,17 +502,19 @@ paths:
       parameters:
         - {name: fromOffset, in: query, description: By default `firstOffset`, schema: {type: integer}}
         - *limit
-        - {name: queue, in: query, description: If the topic was given several, schema: {type: integer}}
+        - {name: queue, in: query, description: "If the topic was given several. By default all, or 0 with `fromOffset`", schema: {type: integer}}
+        - {name: key, in: query, description: Only those with this key, schema: {type: string}}
+        - {name: cursor, in: query, description: From the page before, schema: {type: string}}
       responses:
         "200":
-          description: A page, which is the last if `nextOffset` is `maxOffset`
+          description: A page, which is the last unless it has a `cursor`
           content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetters"}}}
         default: *error
   /v1/groups/{group}/dead-letters/resend:
     parameters: [*group]
     post:
       operationId: resendDeadLetters
-      summary: Give the oldest dead letters to this group again, each once
+      summary: Give dead letters to this group again, each once; by default all
       requestBody: &clear
         content:
           application/json:
@@ -486,7 +522,10 @@ paths:
               type: object
               properties:
                 untilOffset: {type: integer, description: Not included; by default all}
-                queue: {type: integer, default: 0}
+                queue: {type: integer, description: "By default all, or 0 with offsets"}
+                key: {type: string, description: Only those with this key}
+                ids: {type: array, items: {type: string}, minItems: 1, maxItems: 200}
+                offsets: {type: array, items: {type: integer}, minItems: 1, maxItems: 200}
       responses: &cleared
         "200":
           description: Unless `done`, time ran out; ask again for the rest
@@ -496,7 +535,7 @@ paths:
     parameters: [*group]
     post:
       operationId: discardDeadLetters
-      summary: Give up the oldest dead letters
+      summary: Give up dead letters; by default all
       requestBody: *clear
       responses: *cleared
 
@@ -633,7 +672,9 @@ components:
       allOf:
         - $ref: "#/components/schemas/Message"
         - required: [attempt]
-          properties: {attempt: {type: integer, minimum: 1}}
+          properties:
+            attempt: {type: integer, minimum: 1}
+            reason: {type: string, description: What was reported of the attempt before}
     CallbackKeys:
       type: object
       properties:
@@ -700,8 +741,9 @@ components:
             allOf:
               - $ref: "#/components/schemas/Message"
               - required: [offset, diedMs, attempts]
-                properties: {offset: *integer, diedMs: *integer, attempts: *integer}
+                properties: {offset: *integer, diedMs: *integer, attempts: *integer, reason: *text}
         firstOffset: &first {type: integer, description: Those before it have been resent or discarded}
+        cursor: *text
         nextOffset: *integer
         maxOffset: *integer
     Cleared:
@@ -749,6 +791,13 @@ components:
         online: {type: integer, description: Members on the main port}
         lag: *integer
         unacknowledged: *integer
+        oldestWaitingMs: {type: integer, description: The age of the oldest message in its lag}
+        retrying: {type: integer, description: "Messages that wait for a retry, or are in one"}
+        expired: {type: integer, description: Messages that had expired when its consumers came to them}
+        paused: {type: boolean}
+        retries: *integer
+        backoffMs: *integer
+        backoffMaxMs: *integer
         deadLetters: {type: integer, description: Neither resent nor discarded}
         held: {type: integer, description: About how many messages are kept for it past retention}
         dropped: {type: integer, description: Messages that were deleted while it was owed them}

@@ -19,6 +19,8 @@
 #define CALLBACK_KEYS TEXT("topic"), TEXT("url"), TEXT("tags"), {"headers", INPUT_OBJECT},       \
                       NUMBER("rate"), TEXT("timeout"), NUMBER("concurrency"), NUMBER("retries"), \
                       TEXT("backOff"), TEXT("back-off"), FLAG("paused"), TEXT("secret")
+#define LETTERS NUMBER("untilOffset"), NUMBER("queue"), TEXT("key"), {"ids", INPUT_ARRAY},      \
+                {"offsets", INPUT_ARRAY}
 
 #define TOPIC    "/v1/topics/{topic}"
 #define KEY      TOPIC "/timers/{key}"
@@ -70,7 +72,8 @@ const struct route routes[] = {
      .members = INPUTS(NUMBER("max"), TEXT("wait"), TEXT("invisible"), TEXT("tags"), TEXT("sql"))},
     {"DELETE", CONSUMER "/receipts/{receipt}", .serve = serve_ack},
     {"POST", CONSUMER "/bulk/ack", BULK(.serve = serve_ack, .query = INPUTS(TEXT("receipt")))},
-    {"PATCH", CONSUMER "/receipts/{receipt}", serve_extend, .members = INPUTS(TEXT("invisible"))},
+    {"PATCH", CONSUMER "/receipts/{receipt}", serve_extend,
+     .members = INPUTS(TEXT("invisible"), FLAG("retry"), FLAG("dead"), {"reason", INPUT_ANY_TEXT})},
 
     {"GET", "/v1/callbacks", .serve = serve_callbacks},
     {"GET", CALLBACK, .serve = serve_callbacks},
@@ -82,13 +85,18 @@ const struct route routes[] = {
 
     {"GET", "/v1/groups", serve_report, OP_LIST_GROUPS, .query = INPUTS(NUMBER("from"))},
     {"GET", GROUP, serve_one, .op = OP_LIST_GROUPS},
+    {"PATCH", GROUP, serve_control_group,
+     .members = INPUTS(FLAG("paused"), NUMBER("retries"), TEXT("backoff"), NUMBER("backoffMs"),
+                       TEXT("backoffMax"), NUMBER("backoffMaxMs"), TEXT("replayFrom"),
+                       NUMBER("replayFromMs"), TEXT("topic"))},
     {"DELETE", GROUP, .serve = serve_delete_group},
     {"GET", GROUP "/dead-letters", serve_dead_letters,
-     .query = INPUTS(NUMBER("fromOffset"), NUMBER("limit"), NUMBER("queue"))},
+     .query = INPUTS(NUMBER("fromOffset"), NUMBER("limit"), NUMBER("queue"), TEXT("key"),
+                     TEXT("cursor"))},
     {"POST", GROUP "/dead-letters/resend", serve_clear_dead_letters, OP_RESEND_DEAD_LETTERS,
-     .members = INPUTS(NUMBER("untilOffset"), NUMBER("queue"))},
+     .members = INPUTS(LETTERS)},
     {"POST", GROUP "/dead-letters/discard", serve_clear_dead_letters, OP_DISCARD_DEAD_LETTERS,
-     .members = INPUTS(NUMBER("untilOffset"), NUMBER("queue"))},
+     .members = INPUTS(LETTERS)},
     {0},
 };
 /* clang-format on */

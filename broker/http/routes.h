@@ -60,6 +60,8 @@ route_handler serve_bulk;
 route_handler serve_timers, serve_timer;
 /* api/consume.c */
 route_handler serve_receive, serve_ack, serve_extend;
+/* api/group_control.c */
+route_handler serve_control_group;
 /* api/dead_letters.c */
 route_handler serve_dead_letters, serve_clear_dead_letters;
 /* api/callbacks.c */

@@ -79,6 +79,7 @@ const struct op op_table[OP_COUNT] = {
     [OP_GET_GROUP_SETTINGS] = {"get_group_settings", OP_READS, RANK_OBSERVER, .run = op_get_group_settings},
     [OP_LIST_GROUP_SETTINGS] = {"list_group_settings", OP_READS, RANK_OBSERVER, .run = op_list_group_settings},
     [OP_SET_GROUP_SETTINGS] = {"set_group_settings", OP_METADATA, RANK_ADMIN, .run = op_set_group_settings},
+    [OP_CONTROL_GROUP] = {"control_group", OP_METADATA, RANK_ADMIN, .run = op_control_group},
 
     [OP_LIST_DEAD_LETTERS] = {"list_dead_letters", OP_READS, RANK_CLIENT, USES_GROUP, .run = op_list_dead_letters},
     [OP_RESEND_DEAD_LETTERS] = {"resend_dead_letters", OP_SENDS, RANK_CLIENT, USES_GROUP, .run = op_resend_dead_letters},

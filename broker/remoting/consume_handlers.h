@@ -18,7 +18,8 @@ request_handler handle_lock, handle_assignment, handle_set_mode;
 
 /* admin/ */
 request_handler handle_update_group, handle_group_config, handle_group_configs;
-request_handler handle_dead_letters, handle_resend, handle_reset_offset;
+request_handler handle_dead_letters, handle_resend, handle_resend_chosen;
+request_handler handle_reset_offset, handle_group_control;
 
 /* compat/ */
 request_handler handle_topic_stats, handle_consume_stats, handle_topic_readers;

@@ -52,6 +52,8 @@ const struct request_type request_types[] = {
 
     {REQUEST_DUE_DEAD_LETTERS, OP_LIST_DEAD_LETTERS, handle_dead_letters, .group = "group"},
     {REQUEST_DUE_RESEND, OP_RESEND_DEAD_LETTERS, handle_resend, .group = "group"},
+    {REQUEST_DUE_RESEND_CHOSEN, OP_RESEND_DEAD_LETTERS, handle_resend_chosen, .group = "group"},
+    {REQUEST_DUE_GROUP_CONTROL, OP_CONTROL_GROUP, handle_group_control, .group = "group"},
 
     {REQUEST_ROUTE, OP_ROUTE, handle_route, .topic = "topic"},
     {REQUEST_CLUSTER_INFO, OP_BROKER_GROUPS, .handle = handle_cluster_info},

@@ -143,8 +143,7 @@ static uint64_t end_of(const struct fetched *fetched)
     return fetched->entry.position + fetched->entry.size;
 }
 
-/* Gives up the chosen from `index` on, to go on from there another time. */
-static void stop_before(struct fetch *fetch, size_t index)
+void fetch_stop_before(struct fetch *fetch, size_t index)
 {
     fetch->next_offset = fetch->chosen.items[index].offset;
     while (fetch->chosen.count > index)
@@ -180,7 +179,7 @@ static enum status read_chosen(struct fetch *fetch, struct files *files,
             if (each == chosen)
                 return files_damaged(files, log_file_id(file.base), position - file.base,
                                      "a record fails its checksum", error);
-            stop_before(fetch, (size_t)(each - chosen));
+            fetch_stop_before(fetch, (size_t)(each - chosen));
             fetch->end_offset = fetch->next_offset;
             return STATUS_OK;
         }
@@ -194,7 +193,7 @@ static void apply_filter(struct fetch *fetch, size_t at)
     size_t kept = fetch->read_count;
     for (size_t i = kept; i < fetch->chosen.count; i++) {
         if (i > fetch->read_count && fetch->work >= WORK_MAX) {
-            stop_before(fetch, i);
+            fetch_stop_before(fetch, i);
             break;
         }
         struct fetched each = fetch->chosen.items[i];

@@ -33,6 +33,9 @@ void fetch_deinit(struct fetch *fetch);
 /* Forgets the chosen entries, to start again from `offset`. */
 void fetch_rewind(struct fetch *fetch, uint64_t offset);
 
+/* Gives up the chosen from `index` on, to go on from there another time. */
+void fetch_stop_before(struct fetch *fetch, size_t index);
+
 /* Whether offsets remain, and the limits on count and work allow looking at them. */
 bool fetch_has_room(const struct fetch *fetch);
 

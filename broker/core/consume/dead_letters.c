@@ -4,9 +4,12 @@
 
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/inflight.h"
+#include "broker/core/consume/message_state.h"
 #include "broker/core/consume/retries.h"
 #include "broker/core/timers/produce.h"
+#include "proto/model/expiry.h"
 #include "proto/model/properties.h"
+#include "store/catalog/settled.h"
 
 const struct topic *dead_letters_topic(const struct catalog *catalog, struct bytes group)
 {
@@ -21,14 +24,34 @@ void dead_letters_append(struct core *core, const struct topic *dead, const stru
     produce_name_origin(core, message.properties, source, group->name);
     message.properties = buffer_bytes(&core->properties);
     produce_atomic(core, dead, message);
+    message_state_note(
+        core, group, source, &message,
+        (struct key_event){KEY_EVENT_DEAD, .reason = retries_reason_or(&message, reason)});
+}
+
+uint64_t dead_letters_skip(const struct catalog *catalog, struct bytes group, struct queue_id queue,
+                           uint64_t offset)
+{
+    const struct group *known = catalog_group(catalog, group);
+    return known ? settled_skip(known, queue, offset) : offset;
 }
 
 uint64_t dead_letters_first(const struct catalog *catalog, struct bytes group,
                             struct queue_id queue)
 {
+    const struct group_offset *mark = catalog_offset(catalog, group, queue);
+    return dead_letters_skip(
+        catalog, group, queue,
+        max_u64(mark ? mark->offset : 0, catalog_queue(catalog, queue)->min_offset));
+}
+
+uint64_t dead_letters_count_in(const struct catalog *catalog, struct bytes group,
+                               struct offset_range range)
+{
     const struct group *known = catalog_group(catalog, group);
-    const struct group_offset *mark = known ? group_offset(known, queue) : NULL;
-    return max_u64(mark ? mark->offset : 0, catalog_queue(catalog, queue)->min_offset);
+    return minus_u64(range.high, range.low) -
+           (known ? settled_count(known, range.queue, (struct settled_range){range.low, range.high})
+                  : 0);
 }
 
 uint64_t dead_letters_count(const struct catalog *catalog, const struct group *group)
@@ -40,9 +63,13 @@ uint64_t dead_letters_count_named(const struct catalog *catalog, struct bytes gr
 {
     const struct topic *topic = dead_letters_topic(catalog, group);
     uint64_t count = 0;
-    for (uint32_t i = 0; topic && i < topic->queues.count; i++)
-        count += topic->queues.items[i].end_offset -
-                 dead_letters_first(catalog, group, (struct queue_id){topic->id, i});
+    for (uint32_t i = 0; topic && i < topic->queues.count; i++) {
+        struct queue_id id = {topic->id, i};
+        count +=
+            dead_letters_count_in(catalog, group,
+                                  (struct offset_range){id, dead_letters_first(catalog, group, id),
+                                                        topic->queues.items[i].end_offset});
+    }
     return count;
 }
 
@@ -71,6 +98,22 @@ enum status dead_letters_read(struct fetch *fetch, const struct job_tools *tools
     if (fetch->chosen.count == 0 && fetch_has_room(fetch))
         TRY(fetch_choose_stored(fetch, tools, error));
     return fetch_read(fetch, tools->cache->files, tools->log_files, true, error);
+}
+
+void dead_letters_select(const struct catalog *catalog, struct bytes group,
+                         const struct letter_choice *choice, uint64_t from_offset,
+                         struct fetch *fetch)
+{
+    const struct group *known = catalog_group(catalog, group);
+    size_t kept = 0;
+    ARRAY_EACH (fetched, &fetch->chosen) {
+        struct record letter;
+        fetch_record(fetch, fetched, &letter);
+        if (letter.offset >= from_offset && letter_choice_takes(choice, &letter) &&
+            !(known && settled_has(known, fetch->queue, letter.offset)))
+            fetch->chosen.items[kept++] = *fetched;
+    }
+    fetch->chosen.count = kept;
 }
 
 /* Sets `*destination` to a topic that the group reads. Stock consumers read its retry topic. HTTP
@@ -107,61 +150,94 @@ static enum status find_destination(struct core *core, const struct group *group
     return error_hint(error, "receive from that topic once, or copy the letter and discard it");
 }
 
-/* Sets `*end` past the letters from `first` on that have a destination. Fails if there are none. */
-static enum status prepare_destinations(struct core *core, const struct group *group,
-                                        const struct topic *retries, const struct fetch *fetch,
-                                        uint64_t first, uint64_t *end, struct error *error)
+/* Makes every letter's destination. */
+static enum status prepare_resend(struct core *core, const struct group *group, struct fetch *fetch,
+                                  bool chosen, struct topic **retries, struct error *error)
 {
-    *end = fetch->next_offset;
-    ARRAY_EACH (fetched, &fetch->chosen) {
+    TRY(backpressure_check_disk(&core->backpressure, error));
+    TRY(retries_ensure_topic(core, group->name, false, retries, error));
+    for (size_t i = 0; i < fetch->chosen.count; i++) {
         struct record letter;
         const struct topic *destination;
-        if (fetched->offset < first)
+        fetch_record(fetch, &fetch->chosen.items[i], &letter);
+        if (find_destination(core, group, *retries, &letter, &destination, error) == STATUS_OK)
             continue;
-        fetch_record(fetch, fetched, &letter);
-        if (find_destination(core, group, retries, &letter, &destination, error) != STATUS_OK) {
-            *end = fetched->offset;
-            return *end > first ? STATUS_OK : error->status;
-        }
+        if (chosen || i == 0)
+            return error->status;
+        fetch_stop_before(fetch, i);
     }
     return STATUS_OK;
 }
 
-enum status dead_letters_resend(struct core *core, struct bytes group, const struct fetch *fetch,
-                                uint64_t *count, struct error *error)
+/* Atomic with the next record. */
+static void resend(struct core *core, const struct group *group, const struct topic *retries,
+                   const struct record *letter)
+{
+    const struct topic *destination;
+    enum status status =
+        find_destination(core, group, retries, letter, &destination, &(struct error){0});
+    ASSERT(status == STATUS_OK);
+    struct message message = letter->message;
+    message.reconsume_times = 0;
+    core->timer_properties.size = core->properties.size = 0;
+    message_clear_expiry(&message, &core->timer_properties);
+    properties_copy_without(&core->properties, message.properties, BYTES(PROPERTY_FAILURE));
+    message.properties = buffer_bytes(&core->properties);
+    produce_atomic(core, destination, message);
+    message_state_note(core, group, retries, &message,
+                       (struct key_event){.kind = KEY_EVENT_RETRYING});
+}
+
+static enum status check_room(const struct core *core, const struct group *group,
+                              const struct fetch *fetch, struct error *error)
+{
+    if (settled_has_room(&core->store.catalog, group, fetch->queue, fetch->chosen.count))
+        return STATUS_OK;
+    error_set(error, STATUS_INVALID,
+              "resent and discarded dead letters have left too many gaps among those that wait: "
+              "a queue may have %d, and the broker %d",
+              SETTLED_QUEUE_RANGES_MAX, SETTLED_RANGES_MAX);
+    return error_hint(error, "resend or discard the oldest ones");
+}
+
+enum status dead_letters_settle(struct core *core, struct bytes group, struct fetch *fetch,
+                                struct letter_settlement how, struct error *error)
 {
     const struct catalog *catalog = &core->store.catalog;
-    uint64_t first = dead_letters_first(catalog, group, fetch->queue);
-    *count = 0;
-    if (fetch->next_offset <= first)
+    struct queue_id queue = fetch->queue;
+    uint64_t first = dead_letters_first(catalog, group, queue);
+    if (how.chosen ? !fetch->chosen.count : fetch->next_offset <= first)
         return STATUS_OK;
 
     /* Whatever can fail comes first, since the copies are atomic with the offset after them. */
-    struct topic *retries;
+    struct topic *retries = NULL;
     struct group *known;
-    TRY(backpressure_check_disk(&core->backpressure, error));
-    TRY(retries_ensure_topic(core, group, false, &retries, error));
     TRY(group_ensure(core, group, &known, error));
-    TRY(group_commit(core, group, fetch->queue, first, error));
-    uint64_t end;
-    TRY(prepare_destinations(core, known, retries, fetch, first, &end, error));
+    if (how.chosen)
+        TRY(check_room(core, known, fetch, error));
+    if (how.resends)
+        TRY(prepare_resend(core, known, fetch, how.chosen, &retries, error));
+    TRY(group_commit(core, group, queue, first, error));
 
     ARRAY_EACH (fetched, &fetch->chosen) {
         struct record letter;
-        const struct topic *destination;
-        if (fetched->offset < first || fetched->offset >= end)
-            continue;
         fetch_record(fetch, fetched, &letter);
-        enum status status = find_destination(core, known, retries, &letter, &destination, error);
-        ASSERT(status == STATUS_OK);
-        letter.message.reconsume_times = 0;
-        produce_atomic(core, destination, letter.message);
+        if (how.resends)
+            resend(core, known, retries, &letter);
+        if (how.chosen)
+            core_append(core, &(struct record){.type = RECORD_SETTLE,
+                                               .more = true,
+                                               .group = group,
+                                               .topic = queue.topic,
+                                               .queue = queue.queue,
+                                               .offset = letter.offset,
+                                               .settlement.count = 1});
     }
+    uint64_t mark = settled_skip(known, queue, how.chosen ? first : fetch->next_offset);
     core_append(core, &(struct record){.type = RECORD_OFFSET,
                                        .group = group,
-                                       .topic = fetch->queue.topic,
-                                       .queue = fetch->queue.queue,
-                                       .offset = end});
-    *count = end - first;
+                                       .topic = queue.topic,
+                                       .queue = queue.queue,
+                                       .offset = mark});
     return STATUS_OK;
 }

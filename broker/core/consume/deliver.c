@@ -4,6 +4,7 @@
 #include "broker/core/consume/dead_letters.h"
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/inflight_timers.h"
+#include "broker/core/consume/message_state.h"
 #include "broker/core/consume/retries.h"
 #include "proto/model/expiry.h"
 #include "proto/model/system_names.h"
@@ -88,6 +89,9 @@ static void withhold(struct core *core, const struct handover *handover,
     if (verdict == VERDICT_EXPIRED_RETRY)
         dead_letters_append(core, handover->dead, group, handover->topic, record->message,
                             BYTES(FAILURE_EXPIRED));
+    else
+        message_state_note(core, group, handover->topic, &record->message,
+                           (struct key_event){.kind = KEY_EVENT_EXPIRED});
     core_append(core, &(struct record){.type = RECORD_SETTLE,
                                        .more = true,
                                        .group = group->name,
@@ -96,8 +100,6 @@ static void withhold(struct core *core, const struct handover *handover,
                                        .offset = record->offset,
                                        .settlement = {.count = 1, .expired = true}});
 }
-
-/* ---- Pops ---- */
 
 static void withhold_all(struct core *core, const struct handover *handover)
 {
@@ -114,6 +116,19 @@ static void withhold_all(struct core *core, const struct handover *handover)
     }
     fetch->chosen.count = kept;
 }
+
+/* Atomic with the next record. */
+static void note_retries(struct core *core, const struct handover *handover)
+{
+    ARRAY_EACH (fetched, &handover->fetch->chosen) {
+        struct record record;
+        fetch_record(handover->fetch, fetched, &record);
+        message_state_note(core, handover->group, handover->topic, &record.message,
+                           message_state_retry_at(&record));
+    }
+}
+
+/* ---- Pops ---- */
 
 static void open_pop(struct core *core, const struct pop_delivery *pop_delivery,
                      const struct topic *inflight, const struct fetch *fetch)
@@ -156,6 +171,8 @@ static void append_timers(struct core *core, const struct pop_delivery *pop_deli
                                                pop_delivery->spares_last_attempt),
                              receipt, delay_stamp(core, receipt.popped_ms));
         inflight_timer_append(core, inflight->id, receipt.popped_ms + pop_delivery->invisible_ms);
+        message_state_note(core, pop_delivery->group, pop_delivery->topic, &record.message,
+                           (struct key_event){.kind = KEY_EVENT_RETRYING});
     }
 }
 
@@ -178,10 +195,13 @@ enum status deliver_popped(struct core *core, struct pop_delivery *pop_delivery,
 
     pop_delivery->receipt =
         inflight_new_receipt(core, group, inflight, pop_delivery->ordered_queue);
-    if (fetch->chosen.count && pop_timeouts_can_watch(core, fetch, pop_delivery->invisible_ms))
+    if (fetch->chosen.count && pop_timeouts_can_watch(core, fetch, pop_delivery->invisible_ms)) {
         open_pop(core, pop_delivery, inflight, fetch);
-    else
+        if (handover.has_retries)
+            note_retries(core, &handover);
+    } else {
         append_timers(core, pop_delivery, inflight, fetch);
+    }
     core_append(core, &(struct record){.type = RECORD_OFFSET,
                                        .group = group->name,
                                        .topic = fetch->queue.topic,
@@ -216,24 +236,34 @@ static bool prepare_log(struct core *core, struct bytes group_name, struct hando
     return ensure_dead_topic(core, handover, &error) == STATUS_OK;
 }
 
+/* False if it has not changed the fetch. */
+static bool withhold_expired(struct core *core, struct bytes group_name, struct handover *handover)
+{
+    size_t first = first_withheld(core, handover);
+    if (first == handover->fetch->chosen.count)
+        return false;
+    if (prepare_log(core, group_name, handover))
+        withhold_all(core, handover);
+    else
+        fetch_stop_before(handover->fetch, first);
+    return true;
+}
+
 bool deliver_pulled(struct core *core, struct bytes group_name, struct fetch *fetch)
 {
-    if (!fetch->may_expire)
-        return false;
     const struct catalog *catalog = &core->store.catalog;
-    struct handover handover = handover_of(core, catalog_group(catalog, group_name),
-                                           catalog_topic(catalog, fetch->queue.topic), fetch);
-    size_t first = first_withheld(core, &handover);
+    const struct topic *topic = catalog_topic(catalog, fetch->queue.topic);
     /* Tools inspect a queue, and consume nothing. */
-    if (first == fetch->chosen.count || bytes_equal(group_name, BYTES(TOOLS_GROUP)))
+    if ((!fetch->may_expire && !topic_is_for_group(topic->name)) ||
+        bytes_equal(group_name, BYTES(TOOLS_GROUP)))
         return false;
 
-    if (prepare_log(core, group_name, &handover)) {
-        withhold_all(core, &handover);
+    uint64_t log_end = store_end(&core->store);
+    struct handover handover = handover_of(core, catalog_group(catalog, group_name), topic, fetch);
+    bool has_changed = fetch->may_expire && withhold_expired(core, group_name, &handover);
+    if (handover.has_retries && core_serving(core) && core->store.log.error.status == STATUS_OK)
+        note_retries(core, &handover);
+    if (store_end(&core->store) != log_end)
         core_append(core, &(struct record){.type = RECORD_END});
-    } else {
-        fetch->next_offset = fetch->chosen.items[first].offset;
-        fetch->chosen.count = first;
-    }
-    return true;
+    return has_changed;
 }

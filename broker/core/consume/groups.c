@@ -3,6 +3,7 @@
 #include "broker/core/consume/interests.h"
 #include "broker/core/topics.h"
 #include "proto/model/reason.h"
+#include "store/retention/backlogs.h"
 
 const struct group_settings group_default_settings = GROUP_SETTINGS_DEFAULT;
 
@@ -10,6 +11,16 @@ const struct group_settings *group_settings_of(const struct core *core, struct b
 {
     const struct group *group = catalog_group(&core->store.catalog, name);
     return group ? &group->settings : &group_default_settings;
+}
+
+bool group_reads_topic(const struct group *group, const struct topic *topic)
+{
+    if (!group_can_have_interest(group, topic))
+        return false;
+    for (uint32_t i = 0; i < topic->queues.count; i++)
+        if (group_offset(group, (struct queue_id){topic->id, i}))
+            return true;
+    return group_subscription(group, topic->name) != NULL;
 }
 
 static enum status over_limit(const char *what, int limit, struct error *error)

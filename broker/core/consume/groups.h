@@ -18,6 +18,10 @@ const struct group_settings *group_settings_of(const struct core *core, struct b
 /* Sets the error for a consumer group that does not exist, with REASON_NO_GROUP. */
 enum status group_not_found(struct bytes name, struct error *error);
 
+/* Whether it subscribes to the topic or has an offset in it. False for the topics of its retries,
+ * its dead letters and its in-flight messages. */
+bool group_reads_topic(const struct group *group, const struct topic *topic);
+
 /* Finds the group, or creates it. */
 enum status group_ensure(struct core *core, struct bytes name, struct group **group,
                          struct error *error);

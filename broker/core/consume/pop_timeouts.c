@@ -2,7 +2,7 @@
 
 #include "broker/clock/delay_stamps.h"
 #include "broker/core/consume/inflight_timers.h"
-#include "proto/remoting/codes.h"
+#include "broker/core/consume/message_state.h"
 
 #define OPEN_MS_MAX (10 * MINUTE_MS)
 
@@ -76,6 +76,12 @@ static void replace_by_timer(struct core *core, const struct group *group,
     inflight_timer_append(core, key.inflight_topic,
                           restarts ? now_ms + minus_u64(pop->due_ms, key.popped_ms)
                                    : max_u64(pop->due_ms, now_ms));
+    const struct catalog *catalog = &core->store.catalog;
+    const struct topic *source =
+        catalog_topic(catalog, inflight_consumer(catalog_topic(catalog, key.inflight_topic)).topic);
+    if (source)
+        message_state_note(core, group, source, &record->message,
+                           (struct key_event){.kind = KEY_EVENT_RETRYING});
     append_release(core, group,
                    (struct pop_record){.key = key, .held = open_pop_bit(pop, record->offset)});
 }

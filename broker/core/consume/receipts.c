@@ -3,6 +3,7 @@
 #include "broker/clock/delay_stamps.h"
 #include "broker/core/consume/dead_letters.h"
 #include "broker/core/consume/inflight_timers.h"
+#include "broker/core/consume/message_state.h"
 #include "broker/core/consume/retries.h"
 #include "proto/model/reason.h"
 
@@ -42,12 +43,30 @@ static enum status explain(enum status status, struct error *error)
     return error_because(error, REASON_NOT_PENDING);
 }
 
+/* The message is read for its business key. A damaged one can still be acknowledged. */
+static enum status ack_timer(struct core *core, struct delivered delivered,
+                             const struct timer_selector *selector, struct error *error)
+{
+    struct timer_key place;
+    struct timer timer = {0};
+    TRY(timer_ops_find(core, selector, &(struct timer_ref){0}, error));
+    enum status status = timer_ops_read(core, selector, &place, &timer, error);
+    if (status == STATUS_WOULD_BLOCK)
+        return status;
+    if (status == STATUS_OK)
+        message_state_note(core, delivered.group,
+                           catalog_topic(&core->store.catalog, delivered.topic), &timer.message,
+                           (struct key_event){.kind = KEY_EVENT_DONE});
+    timer_ops_cancel_found(core, selector);
+    return STATUS_OK;
+}
+
 enum status receipt_ack(struct core *core, struct delivered delivered, struct error *error)
 {
     struct holding holding;
     find_holding(core, delivered, &holding);
     if (!holding.pop)
-        return explain(timer_ops_cancel(core, &holding.selector, error), error);
+        return explain(ack_timer(core, delivered, &holding.selector, error), error);
     core_append(core, &(struct record){.type = RECORD_RELEASE,
                                        .group = delivered.group->name,
                                        .pop = {.key = holding.pop->key, .held = holding.bit}});

@@ -39,6 +39,31 @@ uint64_t retries_backoff_ms(const struct core *core, struct bytes group, uint64_
     return min_u64(wait_ms, max_ms);
 }
 
+static uint64_t count_unfinished(const struct group *group, const struct topic *topic)
+{
+    uint64_t count = timer_counts_pending(&topic->counts);
+    for (struct queue_id id = {topic->id, 0}; id.queue < topic->queues.count; id.queue++) {
+        const struct queue *queue = &topic->queues.items[id.queue];
+        const struct group_offset *known = group_offset(group, id);
+        count +=
+            minus_u64(queue->end_offset, max_u64(known ? known->offset : 0, queue->min_offset));
+    }
+    return count;
+}
+
+uint64_t retries_count(const struct catalog *catalog, const struct group *group)
+{
+    struct topic_name name = retries_topic_name(group->name, false);
+    const struct topic *retries = catalog_topic_named(catalog, topic_name_bytes(&name));
+    uint64_t count = group->open_retry_count + (retries ? count_unfinished(group, retries) : 0);
+    HASH_EACH (offset, group->offsets) {
+        const struct topic *topic = catalog_topic(catalog, offset->id.topic);
+        if (topic->internal)
+            count += count_unfinished(group, topic);
+    }
+    return count;
+}
+
 /* Does not split a character of UTF-8. */
 static struct bytes cut_text(struct bytes text, size_t size)
 {

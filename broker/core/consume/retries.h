@@ -5,9 +5,9 @@
 #pragma once
 
 #include "broker/core/topics.h"
+#include "proto/model/properties.h"
 
-/* On a retry or a dead letter: why its last delivery failed. */
-#define PROPERTY_FAILURE  "FAILURE_REASON"
+/* The broker's own values of PROPERTY_FAILURE. */
 #define FAILURE_TIMED_OUT "not acknowledged in time"
 #define FAILURE_EXPIRED   "expired"
 
@@ -31,6 +31,10 @@ bool retries_exhausted(const struct core *core, struct bytes group, uint64_t fai
 
 /* How long a message waits after its deliveries have failed `failure_count` times. */
 uint64_t retries_backoff_ms(const struct core *core, struct bytes group, uint64_t failure_count);
+
+/* How many of the group's messages wait for a retry, or are in the middle of one. A popped message
+ * counts from when it becomes a timer. */
+uint64_t retries_count(const struct catalog *catalog, const struct group *group);
 
 /* Gives the message a PROPERTY_FAILURE, unless `reason` is empty. Its properties are then in
  * `scratch`. The reason is cut to what there is room for, and control characters become spaces. */

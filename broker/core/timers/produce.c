@@ -5,6 +5,7 @@
 #include "broker/clock/delay_stamps.h"
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/locks.h"
+#include "broker/core/consume/message_state.h"
 #include "broker/core/timers/batch_cancels.h"
 #include "broker/core/timers/expiry.h"
 #include "broker/core/timers/repeats.h"
@@ -459,6 +460,7 @@ enum status produce(struct core *core, struct send *send, struct error *error)
         }
         schedule.delayed = (schedule.delayed || common.timed) && !dead;
         schedule_settle(core, &schedule, &outgoing->kept_times);
+        message_state_note_sent(core, send->topic_name, &outgoing->message, dead);
         outgoing->accepted = accept_message(core, to, outgoing->message, &schedule);
     }
     /* Any entry may have been dropped in favour of a pending one, the last too. */
@@ -557,6 +559,8 @@ enum status produce_retry(struct core *core, const struct record *original, stru
             to.now_ms +
             (retry.level ? delay_level_ms(&core->settings->delay_levels, retry.level)
                          : retries_backoff_ms(core, retry.group, message.reconsume_times + 1ULL));
+    message_state_note(core, group, source, &message,
+                       (struct key_event){.kind = dead ? KEY_EVENT_DEAD : KEY_EVENT_RETRYING});
     write_retry_properties(core, original, source, retry);
     message.reconsume_times++;
     append(core, to, message, &schedule);

@@ -1,4 +1,4 @@
-/* consume.c: receiving messages, and acknowledging them or hiding them for longer. */
+/* consume.c: receiving messages, and acknowledging them, hiding them or reporting their failure. */
 #include "broker/http/routes.h"
 #include "broker/ops/consume/pop.h"
 #include "broker/ops/consume/receipt.h"
@@ -83,12 +83,23 @@ enum status serve_ack(struct exchange *exchange, struct error *error)
 static void encode_receipt(struct exchange *exchange, const void *result)
 {
     const struct extend_response *response = result;
-    exchange_reply_json(exchange, json_pack("{so}", "receipt", show_receipt(response->receipt)));
+    if (response->dead)
+        exchange_reply_json(exchange, json_pack("{sb}", "dead", true));
+    else
+        exchange_reply_json(exchange,
+                            json_pack("{sosI}", "receipt", show_receipt(response->receipt),
+                                      "invisibleMs", (json_int_t)response->invisible_ms));
 }
 
 enum status serve_extend(struct exchange *exchange, struct error *error)
 {
-    struct extend_request request = {.head = exchange_op(exchange, OP_EXTEND)};
+    struct extend_request request = {.head = exchange_op(exchange, OP_EXTEND),
+                                     .backs_off = exchange_flag(exchange, "retry"),
+                                     .dead_letter = exchange_flag(exchange, "dead"),
+                                     .reason = exchange_text(exchange, "reason")};
+    if (request.backs_off + request.dead_letter + (exchange_text(exchange, "invisible").size > 0) >
+        1)
+        return error_set(error, STATUS_INVALID, "give only one of invisible, retry and dead");
     TRY(read_receipt(exchange, &request.receipt, error));
     TRY(read_invisible(exchange, &request.invisible_ms, error));
     return exchange_call(exchange, &request.head, encode_receipt);

@@ -50,6 +50,13 @@ static const struct metric metrics[] = {
      .labels = "group", .list = "groups"},
     {"group_unacknowledged_messages", "Messages popped and invisible, in the groups with the most.",
      "unacknowledged", .labels = "group", .list = "groups"},
+    {"group_oldest_waiting_seconds", "Age of the oldest message yet to be consumed, in the groups with the oldest.",
+     "oldestWaitingMs", .labels = "group", .list = "groups", .unit = 1e-3},
+    {"group_retrying_messages", "Messages that are being retried, in the groups with the most.",
+     "retrying", .labels = "group", .list = "groups"},
+    {"group_expired_messages_total", "Messages withheld as expired, in the groups with the most.",
+     "expired", .labels = "group", .list = "groups"},
+    {"group_paused", "1 while the group is paused.", "paused", .labels = "group", .list = "groups"},
     {"group_dead_letters", "Dead letters neither resent nor discarded, in the groups with the most.",
      "deadLetters", .labels = "group", .list = "groups"},
     {"group_held_messages", "Messages kept past retention, in the groups that are owed the most.",
@@ -156,7 +163,7 @@ static void write_list(struct buffer *out, const struct metric *metric, const js
     for (size_t i = 0; i < min_u64(json_array_size(items), SERIES_MAX); i++) {
         buffer_printf(out, "duemq_%s{", metric->name);
         write_label(out, metric->labels, find(json_array_get(items, ranked[i].index), "name"));
-        buffer_printf(out, "} %.16g\n", ranked[i].value);
+        buffer_printf(out, "} %.15g\n", ranked[i].value * (metric->unit ? metric->unit : 1));
     }
     free(ranked);
 }

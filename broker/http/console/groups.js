@@ -16,9 +16,10 @@ function allGroups() {
       group.online,
       group.lag,
       group.unacknowledged,
+      group.retrying,
       group.deadLetters,
     ]);
-    const heads = ["Group", "Online", "Lag", "Unacknowledged", "Dead letters"];
+    const heads = ["Group", "Online", "Lag", "Unacknowledged", "Retrying", "Dead letters"];
     const rest = all.length > rows.length ? `And ${count(all.length - rows.length)} more.` : "";
     update(list, table(heads, rows, "No groups yet."), make("p", { className: "faint" }, rest));
   }
@@ -32,7 +33,8 @@ function allGroups() {
 function oneGroup(name) {
   const path = url`groups/${name}`;
   const [queues, letters] = [make("div"), make("div")];
-  let shown = { firstOffset: -1, maxOffset: -1 };
+  let isEmpty = true;
+  const only = (/** @type {any} */ letter) => ({ queue: letter.queue, offsets: [letter.offset] });
 
   /** @param {string} from */
   async function loadLetters(from = "") {
@@ -42,30 +44,36 @@ function oneGroup(name) {
       letter.topic,
       letter.key ?? letter.id,
       letter.attempts,
+      letter.reason ?? "",
       make(
         "span",
         {},
         button("Body", () => showMessage(letter)),
-        button("Resend up to here", () => clear("Resend", letter.offset + 1)),
+        button("Resend up to here", () =>
+          clear("Resend", "all up to this one", { queue: letter.queue, untilOffset: letter.offset + 1 }),
+        ),
+        button("Resend this", () => clear("Resend", "this one", only(letter))),
+        button("Discard this", () => clear("Discard", "this one", only(letter))),
       ),
     ]);
-    const next = button("Next page", () => loadLetters(`&fromOffset=${page.nextOffset}`));
-    shown = page;
+    const next = button("Next page", () => loadLetters(`&cursor=${page.cursor}`));
+    isEmpty = rows.length === 0;
     letters.replaceChildren(
-      table(["Died", "Topic", "Key or id", "Attempts", ""], rows, "None."),
-      page.nextOffset < page.maxOffset ? make("p", {}, next) : "",
+      table(["Died", "Topic", "Key or id", "Attempts", "Reason", ""], rows, "None."),
+      page.cursor ? make("p", {}, next) : "",
     );
   }
 
   /**
    * @param {"Resend" | "Discard"} verb
-   * @param {number} untilOffset
+   * @param {string} which
+   * @param {object} choice
    */
-  async function clear(verb, untilOffset) {
-    const about = `${verb} the oldest ${count(untilOffset - shown.firstOffset)} of ${name}?`;
+  async function clear(verb, which, choice) {
+    const about = `${verb} ${which} of the dead letters of ${name}?`;
     await dialog(`${verb} dead letters`, [make("p", {}, about)], verb, async () => {
       for (let done = false; !done; )
-        ({ done } = await api(`${path}/dead-letters/${verb.toLowerCase()}`, "POST", { untilOffset }));
+        ({ done } = await api(`${path}/dead-letters/${verb.toLowerCase()}`, "POST", choice));
     });
     await loadLetters();
   }
@@ -74,12 +82,12 @@ function oneGroup(name) {
     const group = await api(path);
     const rows = group.queues.map((/** @type {any} */ q) => [q.topic, q.queue, q.offset, q.lag]);
     update(queues, table(["Topic", "Queue", "Offset", "Lag"], rows, "It has read nothing yet."));
-    if (shown.maxOffset <= shown.firstOffset) await loadLetters();
+    if (isEmpty) await loadLetters();
   }
 
   const controls = [
-    button("Resend all", () => clear("Resend", shown.maxOffset)),
-    button("Discard all", () => clear("Discard", shown.maxOffset)),
+    button("Resend all", () => clear("Resend", "all", {})),
+    button("Discard all", () => clear("Discard", "all", {})),
   ];
   return { parts: [card(name, [], queues), card("Dead letters", controls, letters)], refresh };
 }

@@ -4,19 +4,19 @@
 
 #include "broker/core/consume/dead_letters.h"
 #include "broker/core/consume/groups.h"
+#include "broker/core/timers/history.h"
 #include "broker/core/topics.h"
 #include "broker/ops/consume/handlers.h"
-
-enum {
-    PAGE_BYTES_MAX = 1 * MIB
-};
 
 struct page_job {
     struct op_job job;
     struct fetch fetch;
     uint64_t from_offset;
+    uint64_t limit; /* of a list */
+    bool resends;
+    struct letter_choice choice;
     struct bytes group;
-    uint8_t group_text[GROUP_BYTES_MAX];
+    uint8_t text[]; /* what the last two point to */
 };
 
 bool is_own_dead_letter_topic(struct bytes topic, struct bytes group)
@@ -68,6 +68,8 @@ static enum status answer(const struct op_call *call, struct bytes group, struct
     if (id.topic) {
         response.first_offset = dead_letters_first(core_catalog(call->core), group, id);
         response.end_offset = catalog_queue(core_catalog(call->core), id)->end_offset;
+        response.queue = id.queue;
+        response.queue_count = catalog_topic(core_catalog(call->core), id.topic)->queues.count;
     }
     return op_answer(call, &response);
 }
@@ -82,18 +84,46 @@ static void release_page(struct op_job *job)
     fetch_deinit(&CONTAINER_OF(job, struct page_job, job)->fetch);
 }
 
-/* Reads the first committed dead letters in the range. `job` has its `finish`. */
-static enum status start_page(const struct op_call *call, struct offset_range range,
-                              struct op_job job)
+static struct bytes copy_text(uint8_t **space, struct bytes text)
+{
+    struct bytes copy = bytes_of(*space, text.size);
+    if (text.size)
+        *space = mempcpy(*space, text.data, text.size);
+    return copy;
+}
+
+/* Moves the start of the range past those that the request cannot be about. */
+static struct offset_range narrow(const struct op_call *call, struct offset_range range,
+                                  const struct letter_choice *choice)
+{
+    range.low =
+        dead_letters_skip(core_catalog(call->core), call->request->group, range.queue, range.low);
+    range.low = letter_choice_next(choice, range.low);
+    return range;
+}
+
+/* Plans to read the first committed dead letters in the range. The caller sets the job's `finish`,
+ * and calls start_page. */
+static struct page_job *plan_page(const struct op_call *call, struct offset_range range,
+                                  const struct letter_choice *choice)
 {
     struct bytes group = call->request->group;
-    struct page_job *page = NEW(struct page_job);
-    page->job = job;
-    page->job.job.run = read_page;
-    page->job.release = release_page;
-    page->group = bytes_of(memcpy(page->group_text, group.data, group.size), group.size);
-    page->fetch = (struct fetch){.count_max = DEAD_LETTERS_PAGE_MAX, .bytes_max = PAGE_BYTES_MAX};
+    struct page_job *page =
+        memory_zeroed(1, sizeof(*page) + group.size + choice->key.size + choice->ids.size);
+    uint8_t *space = page->text;
+    page->job = (struct op_job){.job.run = read_page, .release = release_page};
+    page->group = copy_text(&space, group);
+    page->choice = *choice;
+    page->choice.key = copy_text(&space, choice->key);
+    page->choice.ids = copy_text(&space, choice->ids);
+    page->fetch =
+        (struct fetch){.count_max = DEAD_LETTERS_PAGE_MAX, .bytes_max = DEAD_LETTERS_PAGE_BYTES};
     page->from_offset = dead_letters_plan_read(call->core, range, &page->fetch);
+    return page;
+}
+
+static enum status start_page(const struct op_call *call, struct page_job *page)
+{
     core_ask_reader(call->core, op_defer(call, &page->job));
     return STATUS_OK;
 }
@@ -110,12 +140,19 @@ static enum status find_page_topic(const struct page_job *page, const struct top
 
 static enum status finish_list(struct op_job *job, struct error *error)
 {
-    const struct page_job *page = CONTAINER_OF(job, struct page_job, job);
+    struct page_job *page = CONTAINER_OF(job, struct page_job, job);
+    struct fetch *fetch = &page->fetch;
     const struct topic *topic;
     TRY(find_page_topic(page, &topic, error));
-    return answer(&job->call, page->group, page->fetch.queue,
-                  (struct dead_letters_response){.messages = message_batch_of(&page->fetch, topic),
-                                                 .next_offset = page->fetch.next_offset});
+    bool is_full = letter_choice_takes_all(&page->choice) && fetch->chosen.count &&
+                   fetch->next_offset < fetch->end_offset;
+    dead_letters_select(core_catalog(job->call.core), page->group, &page->choice, 0, fetch);
+    if (fetch->chosen.count > page->limit)
+        fetch_stop_before(fetch, page->limit);
+    return answer(&job->call, page->group, fetch->queue,
+                  (struct dead_letters_response){.messages = message_batch_of(fetch, topic),
+                                                 .is_full = is_full,
+                                                 .next_offset = fetch->next_offset});
 }
 
 enum status op_list_dead_letters(struct op_call *call, struct error *error)
@@ -135,8 +172,12 @@ enum status op_list_dead_letters(struct op_call *call, struct error *error)
         request->from_offset == DEAD_LETTERS_FROM_FIRST
             ? dead_letters_first(catalog, request->head.group, range.queue)
             : max_u64(request->from_offset, catalog_queue(catalog, range.queue)->min_offset);
-    range.high = range.low + request->limit;
-    return start_page(call, range, (struct op_job){.finish = finish_list});
+    range = narrow(call, range, &request->choice);
+    range.high = letter_choice_takes_all(&request->choice) ? range.low + request->limit : NEVER;
+    struct page_job *page = plan_page(call, range, &request->choice);
+    page->job.finish = finish_list;
+    page->limit = request->limit;
+    return start_page(call, page);
 }
 
 /* The dead letters that a resend or a discard applies to. `low` is at least `high` if none. */
@@ -146,62 +187,89 @@ static enum status find_range(const struct op_call *call, struct offset_range *r
     const struct settle_dead_letters_request *request =
         REQUEST_OF(call, struct settle_dead_letters_request);
     const struct catalog *catalog = core_catalog(call->core);
+    bool chosen = !letter_choice_takes_all(&request->choice);
     TRY(find_queue(call, request->queue, &range->queue, error));
     TRY(op_check_dead_letters(call, request->head.group, error));
+    if (chosen)
+        TRY(history_check_format(call->core, "choosing among dead letters", error));
     if (range->queue.topic) {
-        range->low = dead_letters_first(catalog, request->head.group, range->queue);
+        range->low = max_u64(dead_letters_first(catalog, request->head.group, range->queue),
+                             chosen ? request->from_offset : 0);
         range->high =
             min_u64(request->until_offset, catalog_queue(catalog, range->queue)->end_offset);
+        *range = narrow(call, *range, &request->choice);
     }
     return STATUS_OK;
 }
 
-enum status op_discard_dead_letters(struct op_call *call, struct error *error)
-{
-    struct bytes group = call->request->group;
-    struct offset_range range = {0};
-    TRY(find_range(call, &range, error));
-    uint64_t count = minus_u64(range.high, range.low);
-    if (count)
-        TRY(group_commit(call->core, group, range.queue, range.high, error));
-    audit_dead_letters(call, "discarded", count, group);
-    return answer(call, group, range.queue, (struct dead_letters_response){.count = count});
-}
-
-static bool resend_must_wait(struct job *job)
+static bool settling_must_wait(struct job *job)
 {
     return core_sends_must_wait(CONTAINER_OF(job, struct op_job, job)->call.core);
 }
 
-static enum status finish_resend(struct op_job *job, struct error *error)
+static enum status finish_settling(struct op_job *job, struct error *error)
 {
-    const struct page_job *page = CONTAINER_OF(job, struct page_job, job);
+    struct page_job *page = CONTAINER_OF(job, struct page_job, job);
+    struct fetch *fetch = &page->fetch;
     struct core *core = job->call.core;
     const struct topic *topic;
-    uint64_t count = 0;
     TRY(find_page_topic(page, &topic, error));
     if (!core_serving(core))
         return error_set(error, STATUS_BUSY, "the broker has stopped taking sends");
-    /* Otherwise the consumer group's offset has been set back meanwhile. */
-    if (dead_letters_first(core_catalog(core), page->group, page->fetch.queue) >=
-        page->from_offset) {
-        enum status status = dead_letters_resend(core, page->group, &page->fetch, &count, error);
-        if (status == STATUS_WOULD_BLOCK)
-            return error_set(error, STATUS_BUSY,
-                             "the group's retry topic is being made; try again");
-        TRY(status);
-    }
-    audit_dead_letters(&job->call, "resent", count, page->group);
-    return answer(&job->call, page->group, page->fetch.queue,
-                  (struct dead_letters_response){.count = count});
+
+    struct letter_settlement how = {page->resends, !letter_choice_takes_all(&page->choice)};
+    uint64_t first = dead_letters_first(core_catalog(core), page->group, fetch->queue);
+    if (!how.chosen && first < page->from_offset)
+        fetch_rewind(fetch, first); /* the consumer group's offset has been set back meanwhile */
+    dead_letters_select(core_catalog(core), page->group, &page->choice, first, fetch);
+    enum status status = dead_letters_settle(core, page->group, fetch, how, error);
+    if (status == STATUS_WOULD_BLOCK)
+        return error_set(error, STATUS_BUSY, "the group's retry topic is being made; try again");
+    TRY(status);
+
+    audit_dead_letters(&job->call, how.resends ? "resent" : "discarded", fetch->chosen.count,
+                       page->group);
+    return answer(&job->call, page->group, fetch->queue,
+                  (struct dead_letters_response){.count = fetch->chosen.count,
+                                                 .next_offset = fetch->next_offset});
+}
+
+static enum status discard_all(const struct op_call *call, struct offset_range range,
+                               struct error *error)
+{
+    struct bytes group = call->request->group;
+    uint64_t count = dead_letters_count_in(core_catalog(call->core), group, range);
+    TRY(group_commit(call->core, group, range.queue, range.high, error));
+    audit_dead_letters(call, "discarded", count, group);
+    return answer(call, group, range.queue,
+                  (struct dead_letters_response){.count = count, .next_offset = range.high});
+}
+
+static enum status settle(struct op_call *call, bool resends, struct error *error)
+{
+    const struct letter_choice *choice =
+        &REQUEST_OF(call, struct settle_dead_letters_request)->choice;
+    struct offset_range range = {0};
+    TRY(find_range(call, &range, error));
+    if (range.high <= range.low)
+        return answer(call, call->request->group, range.queue,
+                      (struct dead_letters_response){.next_offset = range.high});
+    if (!resends && letter_choice_takes_all(choice))
+        return discard_all(call, range, error);
+
+    struct page_job *page = plan_page(call, range, choice);
+    page->job.job.must_wait = settling_must_wait;
+    page->job.finish = finish_settling;
+    page->resends = resends;
+    return start_page(call, page);
+}
+
+enum status op_discard_dead_letters(struct op_call *call, struct error *error)
+{
+    return settle(call, false, error);
 }
 
 enum status op_resend_dead_letters(struct op_call *call, struct error *error)
 {
-    struct offset_range range = {0};
-    TRY(find_range(call, &range, error));
-    if (range.high <= range.low)
-        return answer(call, call->request->group, range.queue, (struct dead_letters_response){0});
-    return start_page(call, range,
-                      (struct op_job){.job.must_wait = resend_must_wait, .finish = finish_resend});
+    return settle(call, true, error);
 }

@@ -8,7 +8,7 @@ op_prefetcher prefetch_receipt;
 op_function op_get_offset, op_commit_offset, op_queue_range, op_seek_time, op_reset_offsets;
 op_function op_heartbeat, op_unregister, op_list_consumers, op_check_filter;
 op_function op_lock_queues, op_unlock_queues, op_assign_queues, op_set_mode;
-op_function op_get_group_settings, op_list_group_settings, op_set_group_settings;
+op_function op_get_group_settings, op_list_group_settings, op_set_group_settings, op_control_group;
 op_function op_list_dead_letters, op_resend_dead_letters, op_discard_dead_letters;
 op_function op_topic_progress, op_group_progress, op_topic_readers;
 op_function op_consumer_connections, op_producer_connections, op_all_producers;

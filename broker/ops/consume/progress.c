@@ -86,14 +86,19 @@ static int compare_topics(const void *left, const void *right)
     return (left_id > right_id) - (left_id < right_id);
 }
 
-/* Those that are named, or else those in which the group has an offset. In order of creation. */
+/* Those that are named, or else those in which the group has an offset. Its dead letters
+ * are no lag. In order of creation. */
 static topic_list choose_topics(const struct catalog *catalog, struct bytes names,
                                 const struct group *group)
 {
     topic_list topics = {0};
     if (names.size == 0 && group)
-        HASH_EACH (offset, group->offsets)
-            ARRAY_PUSH(&topics, catalog_topic(catalog, offset->id.topic));
+        HASH_EACH (offset, group->offsets) {
+            const struct topic *topic = catalog_topic(catalog, offset->id.topic);
+            if (!is_own_dead_letter_topic(topic->name, group->name) ||
+                group_subscription(group, topic->name))
+                ARRAY_PUSH(&topics, topic);
+        }
     while (names.size) {
         const struct topic *topic = catalog_topic_named(catalog, bytes_split(&names, ';'));
         if (topic)

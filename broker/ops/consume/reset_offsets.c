@@ -40,9 +40,12 @@ static enum status finish(struct op_job *op_job, struct error *error)
     const struct seek_job *job = seek_job_of(op_job);
     struct progress_report report = {.broker_name = op_job->call.core->settings->broker_name};
     enum status status = reset_all(job, &report, error);
-    if (status == STATUS_OK && report.queues.count)
-        op_audit(&op_job->call, "reset the offsets of the group \"%.*s\" in the topic \"%.*s\"",
-                 BYTES_ARG(job->group), BYTES_ARG(report.queues.items[0].topic));
+    for (size_t i = 0; i < report.queues.count; i++) {
+        struct bytes topic = report.queues.items[i].topic;
+        if (i == 0 || !bytes_equal(topic, report.queues.items[i - 1].topic))
+            op_audit(&op_job->call, "reset the offsets of the group \"%.*s\" in the topic \"%.*s\"",
+                     BYTES_ARG(job->group), BYTES_ARG(topic));
+    }
     if (status == STATUS_OK)
         op_answer(&op_job->call, &report);
     free(report.queues.items);
@@ -93,5 +96,21 @@ enum status op_reset_offsets(struct op_call *call, struct error *error)
         else
             ARRAY_PUSH(&job->search.list, {.range = {id, (uint64_t)offset, (uint64_t)offset}});
     }
+    return seek_job_start(call, job);
+}
+
+enum status reset_offsets_to_time(const struct op_call *call, uint64_t time_ms)
+{
+    const struct catalog *catalog = core_catalog(call->core);
+    const struct group *group = catalog_group(catalog, call->request->group);
+    struct bytes name = call->request->topic;
+    const struct topic *named = name.data ? catalog_topic_named(catalog, name) : NULL;
+    struct seek_job *job = seek_job_create(group->name, finish);
+    job->job.job.must_wait = must_wait;
+    HASH_EACH (topic, catalog->topics)
+        if (name.data ? topic == named : group_reads_topic(group, topic))
+            for (uint32_t i = 0; i < topic->config.read_queues; i++)
+                offset_search_add_time(&job->search, call->core, (struct queue_id){topic->id, i},
+                                       time_ms);
     return seek_job_start(call, job);
 }

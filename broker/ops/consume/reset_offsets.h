@@ -13,3 +13,10 @@ struct reset_offsets_request {
     uint64_t time_ms; /* NEVER for the end */
     bool force;       /* by time, offsets may move forward too */
 };
+
+struct op_call;
+
+/* For operations: moves the offsets of the request's group to a time, and answers in the same way.
+ * Without a topic, it is done in all that the group reads, except its retries and dead letters. The
+ * group exists, and the caller has passed op_await_search_turn. */
+enum status reset_offsets_to_time(const struct op_call *call, uint64_t time_ms);

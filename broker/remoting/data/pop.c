@@ -105,12 +105,17 @@ static void encode_extended(const struct op_caller *caller, const void *result,
     const struct extend_response *extended = result;
     struct frame_writer reply = reply_begin(reply_to(caller, wait_position), RESPONSE_OK);
     add_receipt(&reply, extended->receipt, extended->invisible_ms);
+    if (extended->dead)
+        frame_add(&reply, BYTES("dead"), BYTES("true"));
     frame_end(&reply);
 }
 
 enum status handle_change_invisible(struct request *request, struct error *error)
 {
     struct extend_request extend = {request->head, .uncounted = request_flag(request, "suspend")};
+    extend.reason = request_field(request, "reason");
+    extend.backs_off = request_flag(request, "retry");
+    extend.dead_letter = request_flag(request, "dead");
     TRY(request_i64(request, "invisibleTime", &extend.invisible_ms, error));
     TRY(read_receipt(request, &extend.receipt, error));
     return request_run(request, &extend.head, encode_extended, error);

@@ -1,4 +1,5 @@
 /* group.c: duectl group list, show and delete. */
+#include "base/units.h"
 #include "client/duectl/commands.h"
 #include "client/duectl/rpc/collection.h"
 #include "proto/remoting/codes.h"
@@ -15,9 +16,16 @@ static const struct column lines[] = {
     {"Group", "name", CELL_TEXT},
     {"Online", "online", CELL_COUNT},
     {"Lag", "lag", CELL_COUNT},
+    {"Oldest waiting", "oldestWaitingMs", CELL_DURATION},
+    {"Unacknowledged", "unacknowledged", CELL_COUNT},
+    {"Retrying", "retrying", CELL_COUNT},
     {"Dead letters", "deadLetters", CELL_COUNT},
+    {"Expired", "expired", CELL_COUNT},
     {"Held past retention", "held", CELL_COUNT},
     {"Dropped", "dropped", CELL_COUNT},
+    {"Retry limit", "retries", CELL_COUNT},
+    {"Back-off", "backoff", CELL_TEXT},
+    {"State", "state", CELL_TEXT},
     {0},
 };
 
@@ -62,6 +70,12 @@ enum due_status run_group_show(struct invocation *invocation, struct due_error *
         json_print(group);
         return DUE_OK;
     }
+    json_object_set_new(group, "state",
+                        json_string(json_is_true(json_at(group, "paused")) ? "paused" : "active"));
+    json_object_set_new(
+        group, "backoff",
+        json_sprintf("%s to %s", units_show_duration(json_count_at(group, "backoffMs")).text,
+                     units_show_duration(json_count_at(group, "backoffMaxMs")).text));
     table_print_one(lines, group);
     print_section(member_columns, json_at(group, "members"));
     print_section(subscription_columns, json_at(group, "subscriptions"));

@@ -5,9 +5,10 @@
 
 #include "base/check.h"
 
-/* Numbers that every broker group repeats. The largest is kept. */
-static const char *const repeated[] = {"readQueues", "writeQueues", "permissions", "online",
-                                       "rate"};
+/* Numbers that every broker group repeats, and ages. The largest is kept. */
+static const char *const repeated[] = {"readQueues",   "writeQueues",     "permissions",
+                                       "online",       "retries",         "backoffMs",
+                                       "backoffMaxMs", "oldestWaitingMs", "rate"};
 
 /* Arrays whose elements may come from several groups, and the member that tells them apart. */
 static const struct set {

@@ -150,6 +150,8 @@ def test_an_interrupted_consumer_commits_what_it_printed(duectl):
     assert duectl.json("group") == [
         {"name": "g"}
         | dict.fromkeys(["online", "lag", "unacknowledged", "deadLetters", "held", "dropped"], 0)
+        | dict.fromkeys(["oldestWaitingMs", "retrying", "expired"], 0)
+        | {"paused": False, "retries": 16, "backoffMs": 10_000, "backoffMaxMs": 7_200_000}
     ]
 
 
