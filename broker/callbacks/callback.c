@@ -161,7 +161,7 @@ static void release(struct op_session *session)
     callback_of(session)->reference_count--;
 }
 
-/* A callback that may not post still pops once an hour, with no room for a message. That shows that
+/* A callback that may not post still pops once a day, with no room for a message. That shows that
  * its consumer group reads the topic, so that the messages are kept for it. */
 static bool is_idle(const struct callback *callback)
 {
@@ -282,7 +282,7 @@ static void take_popped(const struct op_caller *caller, const void *result, uint
     const struct pop_response *response = result;
     callback->popping = false;
     if (is_idle(callback))
-        callback->next_pop_ms = now_ms(callback) + HOUR_MS;
+        callback->next_pop_ms = now_ms(callback) + DAY_MS;
     for (size_t i = 0; i < response->messages.count; i++) {
         struct delivery delivery = message_batch_get(&response->messages, i);
         hold_message(callback, delivery, pop_receipt(response, &delivery), wait_position);

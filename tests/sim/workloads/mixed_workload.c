@@ -14,6 +14,7 @@ void mixed_workload_draw_settings(struct world *world)
         node->settings.transaction_timeout_ms = 10 + any_scale(random, SECOND_MS);
         node->settings.transaction_check_interval_ms = between(random, 10, SECOND_MS);
         node->settings.transaction_checks = between(random, 1, 6);
+        strcpy(node->settings.callback_hosts, CALLBACK_WORKLOAD_HOST);
     }
 }
 
@@ -24,6 +25,7 @@ struct mixed_workload *mixed_workload_open(struct world *world)
     txn_workload_init(&workload->txn_workload, &world->admin);
     pop_workload_init(&workload->pop_workload, &world->admin);
     lock_workload_init(&workload->lock_workload, &world->admin);
+    callback_workload_init(&workload->callback_workload, &world->admin);
     return workload;
 }
 
@@ -63,6 +65,8 @@ void mixed_workload_step(struct mixed_workload *workload)
         txn_workload_audit(&workload->txn_workload);
     for (uint64_t count = between(random, 1, STEPS_MAX); count; count--) {
         sim_run(workload->sim, any_scale(random, 20 * MS_US));
+        if (one_in(random, 8))
+            callback_workload_step(&workload->callback_workload);
         struct lock_client *client = &ONE_OF(random, workload->lock_workload.each);
         if (one_in(random, 4))
             lock_client_ask(client, one_in(random, 5) ? REQUEST_UNLOCK : REQUEST_LOCK);
@@ -75,6 +79,7 @@ void mixed_workload_step(struct mixed_workload *workload)
 
 void mixed_workload_close(struct mixed_workload *workload)
 {
+    callback_workload_finish(&workload->callback_workload);
     pop_workload_finish(&workload->pop_workload);
     txn_workload_finish(&workload->txn_workload);
     lock_workload_deinit(&workload->lock_workload);

@@ -1,8 +1,9 @@
-/* mixed_workload.h: the transactions, pops and locks of a scenario. No action waits for its
- * answers, so the next fault falls among them. */
+/* mixed_workload.h: the transactions, pops, locks and callback of a scenario. No action waits for
+ * its answers, so the next fault falls among them. */
 #pragma once
 
 #include "tests/sim/engine/world.h"
+#include "tests/sim/workloads/callback_workload.h"
 #include "tests/sim/workloads/lock_workload.h"
 #include "tests/sim/workloads/pop_workload.h"
 #include "tests/sim/workloads/txn_workload.h"
@@ -12,6 +13,7 @@ struct mixed_workload {
     struct txn_workload txn_workload;
     struct pop_workload pop_workload;
     struct lock_workload lock_workload;
+    struct callback_workload callback_workload;
 };
 
 /* Before any node starts: makes checks quick enough for a scenario. */
