@@ -344,6 +344,8 @@ def test_a_failing_callback_shows_in_health_and_in_its_dead_letter(api, server, 
     assert (report["state"], report["refused"]) == ("failing", 3)
     assert report["lastFailure"]["status"] == 500
     assert re.search('"billing" are failing.*HTTP 500', health(server))
+    [letter] = api.get("/v1/groups/billing/dead-letters").ok()["letters"]
+    assert (letter["reason"], letter["attempts"]) == ("HTTP 500", 3)
 
     service.answer = lambda post: (204, {})
     api.post("/v1/groups/billing/dead-letters/resend").ok()
@@ -387,6 +389,10 @@ def test_a_reload_adds_changes_pauses_and_removes(new_broker, visit, service, tm
     assert post.is_signed_with(old)
     assert post.is_signed_with(new)
     assert (post.headers["X-A"], post.headers["X-B"]) == ("1", "b:2")
+
+    Duectl(server.address).run("group", "pause", "billing")
+    assert api.get(HOOK).ok()["state"] == "paused"
+    Duectl(server.address).run("group", "resume", "billing")
 
     reload("")
     assert api.get("/v1/callbacks").ok() == {"callbacks": []}
