@@ -7,4 +7,4 @@ target_link_libraries(store PUBLIC base proto PRIVATE PkgConfig::LZ4 PkgConfig::
 # The real key index is a library apart, so that the simulator does not link RocksDB.
 pkg_check_modules(ROCKSDB REQUIRED IMPORTED_TARGET rocksdb>=7.8)
 add_library(store_rocks STATIC ${rocks_sources})
-target_link_libraries(store_rocks PUBLIC base PRIVATE PkgConfig::ROCKSDB)
+target_link_libraries(store_rocks PUBLIC store PRIVATE PkgConfig::ROCKSDB)

@@ -90,6 +90,11 @@ paths:
           in: query
           description: Up to 64 rising times in milliseconds, joined by commas
           schema: {type: string}
+        - &prefix {name: prefix, in: query, description: Only timers whose key starts with this, schema: {type: string}}
+        - &tag {name: tag, in: query, description: Only timers with this tag, schema: {type: string}}
+        - &fromMs {name: fromMs, in: query, schema: {type: integer}}
+        - &untilMs {name: untilMs, in: query, description: Not included, schema: {type: integer}}
+        - &within {name: within, in: query, description: "In place of untilMs, a duration from now, such as 7d", schema: {type: string}}
       responses:
         "200":
           description: Before the first edge, between each two, and from the last on
@@ -241,8 +246,11 @@ paths:
       operationId: listTimers
       summary: List pending timers in firing order
       parameters:
-        - {name: fromMs, in: query, schema: {type: integer}}
-        - {name: untilMs, in: query, description: Not included, schema: {type: integer}}
+        - *prefix
+        - *tag
+        - *fromMs
+        - *untilMs
+        - *within
         - {name: cursor, in: query, description: That of the page before, schema: {type: string}}
         - &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
         - {name: bodies, in: query, schema: {type: boolean, default: false}}
@@ -251,6 +259,41 @@ paths:
         "200":
           description: A page. One with a cursor is not the last, even if it is short or empty
           content: {application/json: {schema: {$ref: "#/components/schemas/Timers"}}}
+        default: *error
+    delete:
+      operationId: cancelTimers
+      summary: Cancel all the pending timers that a prefix, a tag or a range finds
+      parameters: &inBulk
+        - *prefix
+        - *tag
+        - *fromMs
+        - *untilMs
+        - *within
+        - {name: all, in: query, description: Needed if nothing else narrows the request, schema: {type: boolean, default: false}}
+        - {name: dryRun, in: query, description: Only count them, schema: {type: boolean, default: false}}
+      responses: &changed
+        "200":
+          description: Done
+          content: {application/json: {schema: {$ref: "#/components/schemas/Changed"}}}
+        default: *error
+  /v1/topics/{topic}/fire:
+    parameters: [*topic]
+    post:
+      operationId: fireTimers
+      summary: Fire now, in order, all the timers that a prefix, a tag or a range finds
+      parameters: *inBulk
+      responses: *changed
+  /v1/topics/{topic}/timers/{key}/history:
+    parameters:
+      - *topic
+      - {name: key, in: path, required: true, description: 1 to 256 bytes, schema: {type: string}}
+    get:
+      operationId: getHistory
+      summary: Show what became of a key
+      responses:
+        "200":
+          description: Its last 100 events within the retention time; none if the key is unknown
+          content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}
         default: *error
   /v1/topics/{topic}/timers/{key}:
     parameters:
@@ -620,6 +663,40 @@ components:
               - {required: [status], properties: {status: *integer}}
               - {properties: {id: *text, handle: *text, dueMs: *integer, kept: {const: true}, duplicate: {const: true}}}
               - {properties: {error: *text, message: *text, brokerName: *text, httpAddress: *text, addresses: *addresses}}
+    Changed:
+      type: object
+      required: [count]
+      properties:
+        count: {type: integer, description: "How many timers were cancelled or fired, or with dryRun would be"}
+    History:
+      type: object
+      required: [events, groups]
+      properties:
+        events:
+          type: array
+          description: Oldest first
+          items:
+            type: object
+            required: [event, atMs]
+            properties:
+              event: {enum: [scheduled, moved, replaced, cancelled, fired, expired, dead]}
+              atMs: {type: integer}
+              dueMs: {type: integer, description: "When the timer is due from then on, or was due"}
+              id: {type: string, description: "Of the request if it had one, and otherwise of the message"}
+              user: {type: string, description: Who asked}
+              group: {type: string, description: The consumer group for which it died or expired}
+              reason: {type: string}
+              queue: {type: integer, description: Of a firing}
+              offset: {type: integer, description: Of a firing}
+        groups:
+          type: array
+          description: How far each consumer group has got with the last firing
+          items:
+            type: object
+            required: [group, state]
+            properties:
+              group: {type: string}
+              state: {enum: [waiting, in_flight, done, dead, expired]}
     Moved:
       type: object
       required: [handle, dueMs]

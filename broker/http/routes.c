@@ -21,6 +21,8 @@
                       TEXT("backOff"), TEXT("back-off"), FLAG("paused"), TEXT("secret")
 #define LETTERS NUMBER("untilOffset"), NUMBER("queue"), TEXT("key"), {"ids", INPUT_ARRAY},      \
                 {"offsets", INPUT_ARRAY}
+#define NARROWING TEXT("prefix"), TEXT("tag"), NUMBER("fromMs"), NUMBER("untilMs"), TEXT("within")
+#define IN_BULK   NARROWING, FLAG("all"), FLAG("dryRun")
 
 #define TOPIC    "/v1/topics/{topic}"
 #define KEY      TOPIC "/timers/{key}"
@@ -42,7 +44,7 @@ const struct route routes[] = {
     {"GET", "/v1/status", serve_report, .op = OP_STATUS},
     {"GET", "/v1/cluster", serve_report, .op = OP_CLUSTER},
     {"GET", "/v1/rates", serve_report, OP_RATES, .query = INPUTS(TEXT("topic"))},
-    {"GET", "/v1/counts", serve_counts, .query = INPUTS(TEXT("topic"), TEXT("edges"))},
+    {"GET", "/v1/counts", serve_counts, .query = INPUTS(TEXT("topic"), TEXT("edges"), NARROWING)},
     {"POST", "/v1/preview", serve_preview,
      .members = INPUTS(WHEN, RULE, TEXT("key"), NUMBER("count"))},
 
@@ -58,8 +60,10 @@ const struct route routes[] = {
     {"POST", TOPIC "/bulk/cancel",
      BULK(.serve = serve_cancel, .query = INPUTS(TEXT("key"), TEXT("handle"), TEXT("id")))},
     {"GET", TOPIC "/timers", serve_timers,
-     .query = INPUTS(NUMBER("fromMs"), NUMBER("untilMs"), TEXT("cursor"), NUMBER("limit"),
-                     FLAG("bodies"), TEXT("key"))},
+     .query = INPUTS(NARROWING, TEXT("cursor"), NUMBER("limit"), FLAG("bodies"), TEXT("key"))},
+    {"DELETE", TOPIC "/timers", serve_change_timers, OP_CANCEL_TIMERS, .query = INPUTS(IN_BULK)},
+    {"POST", TOPIC "/fire", serve_change_timers, OP_FIRE_TIMERS, .query = INPUTS(IN_BULK)},
+    {"GET", KEY "/history", .serve = serve_timer_history},
     {"PUT", KEY, serve_send, .members = INPUTS(MESSAGE)},
     {"GET", KEY, .serve = serve_timer},
     {"PATCH", KEY, serve_change_timer, .members = INPUTS(WHEN, RULE, FLAG("fire"), FLAG("skip"))},

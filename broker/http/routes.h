@@ -45,7 +45,7 @@ extern const struct route routes[];
 
 /* api/reports.c */
 route_handler serve_health, serve_master_health, serve_index, serve_openapi, serve_report,
-    serve_one, serve_counts, serve_set_topic, serve_delete_topic, serve_delete_group;
+    serve_one, serve_set_topic, serve_delete_topic, serve_delete_group;
 /* api/schedule.c */
 route_handler serve_send, serve_cancel, serve_move;
 /* From the body's delay, delayMs, at or dueMs. Leaves `*due` alone if it has none. */
@@ -57,7 +57,7 @@ route_handler serve_control_topic, serve_change_timer, serve_preview;
 /* bulk.c */
 route_handler serve_bulk;
 /* api/timers.c */
-route_handler serve_timers, serve_timer;
+route_handler serve_timers, serve_timer, serve_timer_history, serve_counts, serve_change_timers;
 /* api/consume.c */
 route_handler serve_receive, serve_ack, serve_extend;
 /* api/group_control.c */

@@ -21,6 +21,10 @@ enum status op_select_timer(struct ops *ops, const struct timer_request *request
 op_function op_change_rule, op_skip_timer, op_preview_rule;
 /* timer_list.c */
 op_function op_list_timers, op_count_timers;
+/* timer_bulk.c */
+op_function op_change_timers;
+/* timer_history.c */
+op_function op_timer_history;
 /* admin.c */
 op_function op_set_topic, op_control_topic, op_delete_topic, op_delete_route, op_delete_group;
 /* callbacks.c */

@@ -10,10 +10,28 @@ static struct list_session remove_idle(struct list_sessions *sessions, size_t in
     return session;
 }
 
+void list_session_deinit(struct list_session *session)
+{
+    id_set_deinit(&session->shown);
+    timer_search_destroy(session->search);
+}
+
 static void forget_oldest(struct list_sessions *sessions)
 {
     struct list_session oldest = remove_idle(sessions, 0);
-    id_set_deinit(&oldest.shown);
+    list_session_deinit(&oldest);
+}
+
+static void forget_old_searches(struct list_sessions *sessions)
+{
+    size_t count = 0;
+    for (size_t i = sessions->idle.count; i-- > 0;) {
+        struct list_session *session = &sessions->idle.items[i];
+        if (session->search && ++count > LIST_SESSIONS_SEARCHES_MAX) {
+            timer_search_destroy(session->search);
+            session->search = NULL;
+        }
+    }
 }
 
 void list_sessions_deinit(struct list_sessions *sessions)
@@ -54,6 +72,7 @@ uint64_t list_sessions_keep(struct list_sessions *sessions, struct list_session 
     while (sessions->idle.count > LIST_SESSIONS_MAX ||
            sessions->repeat_count > LIST_SESSIONS_REPEATS_MAX)
         forget_oldest(sessions);
+    forget_old_searches(sessions);
     return id;
 }
 

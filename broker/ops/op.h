@@ -73,6 +73,8 @@ struct ops {
     struct list_sessions list_sessions;
     size_t search_count;  /* searches for messages and tables of offsets under way */
     size_t listing_count; /* lists and counts of timers under way */
+    size_t history_count; /* the same, of readings of a key's history */
+    size_t bulk_change_count;
     size_t overdue_jobs;
     uint64_t overdue_count; /* this and the next as last counted */
     uint64_t held_count;

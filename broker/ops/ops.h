@@ -33,6 +33,9 @@ enum op_id {
     OP_MOVE_TIMER,
     OP_LIST_TIMERS,
     OP_COUNT_TIMERS,
+    OP_TIMER_HISTORY,
+    OP_CANCEL_TIMERS,
+    OP_FIRE_TIMERS,
 
     /* repeats.h */
     OP_CHANGE_RULE,

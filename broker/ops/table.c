@@ -13,6 +13,9 @@ const struct op op_table[OP_COUNT] = {
     [OP_MOVE_TIMER] = {"move_timer", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, op_move_timer, .route_key = timer_request_key},
     [OP_LIST_TIMERS] = {"list_timers", OP_READS, RANK_CLIENT, READS_TOPIC, .run = op_list_timers},
     [OP_COUNT_TIMERS] = {"count_timers", OP_READS, RANK_OBSERVER, .run = op_count_timers},
+    [OP_TIMER_HISTORY] = {"timer_history", OP_READS, RANK_CLIENT, READS_TOPIC, op_timer_history, .route_key = timer_request_key},
+    [OP_CANCEL_TIMERS] = {"cancel_timers", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC | READS_TOPIC, .run = op_change_timers},
+    [OP_FIRE_TIMERS] = {"fire_timers", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC | READS_TOPIC, .run = op_change_timers},
 
     [OP_CHANGE_RULE] = {"change_rule", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, op_change_rule, .route_key = timer_request_key},
     [OP_SKIP_TIMER] = {"skip_timer", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, op_skip_timer, .route_key = timer_request_key},

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "broker/ops/handlers.h"
+#include "broker/ops/timer_narrowing.h"
 #include "broker/ops/timer_view.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
     /* These two keep the dispatch thread free to load timers that are nearly due. */
     LISTINGS_MAX = 2,       /* lists and counts under way */
     COUNT_TOPICS_MAX = 100, /* in one job */
+    PAGE_STEPS_MAX = 128,   /* of a search that walks all timers: about a million of them */
 };
 
 /* The job itself waits for the read barrier, so its answer need not. */
@@ -28,17 +30,23 @@ static void end_listing(struct op_job *job)
 
 struct page {
     struct op_job job;
-    struct timer_walk walk;
+    struct timer_visitor visitor;
     struct timer_view view;
     struct list_session session;
     struct buffer timers;
     uint64_t room;
+    uint64_t steps_left;
     enum status status;
 };
 
-static bool list_one(struct timer_walk *walk, struct timer_key key, struct bytes value)
+static bool has_room(const struct page *page)
 {
-    struct page *page = CONTAINER_OF(walk, struct page, walk);
+    return page->status == STATUS_OK && page->room > 0 && page->timers.size < PAGE_BYTES;
+}
+
+static bool list_one(struct timer_visitor *visitor, struct timer_key key, struct bytes value)
+{
+    struct page *page = CONTAINER_OF(visitor, struct page, visitor);
     struct timer timer = timer_decode(value);
     if (timer.repeats && !list_session_note(&page->session, timer_ref_of(key, &timer).origin.id))
         return true;
@@ -46,17 +54,20 @@ static bool list_one(struct timer_walk *walk, struct timer_key key, struct bytes
         page->status = timer_check_whole(&timer, &page->job.job.error);
     struct listed_timer listed = timer_view_show(&page->view, key, &timer);
     listed_timer_encode(&page->timers, &listed);
-    return page->status == STATUS_OK && --page->room > 0 && page->timers.size < PAGE_BYTES;
+    page->room--;
+    return has_room(page);
 }
 
 static enum status run_page(struct job *job, const struct job_tools *tools, struct error *error)
 {
     struct page *page = CONTAINER_OF(job, struct page, job.job);
-    TRY(timers_walk(tools->timers, &page->walk, error));
+    struct timer_search *search = page->session.search;
+    TRY(timer_search_step(search, tools->timers, tools->key_index, &page->visitor, error));
+    job->unfinished = has_room(page) && !timer_search_is_done(search) && --page->steps_left > 0;
     return page->status;
 }
 
-/* DUE.POSITION of the next timer, and once a repeat has been listed, .SESSION.COUNT. */
+/* DUE.POSITION of the next timer, and if there is a session to keep, .SESSION.COUNT. */
 struct list_cursor {
     struct timer_key from;
     uint64_t session_id;
@@ -67,9 +78,14 @@ static void write_cursor(struct page *page, struct buffer *out)
 {
     struct ops *ops = page->job.call.ops;
     size_t count = page->session.shown.ids.count;
-    buffer_printf(out, "%" PRIu64 ".%" PRIu64, page->walk.from.due_ms, page->walk.from.id);
+    struct timer_key from = timer_search_position(page->session.search);
+    buffer_printf(out, "%" PRIu64 ".%" PRIu64, from.due_ms, from.id);
+    if (!timer_search_holds_timers(page->session.search)) {
+        timer_search_destroy(page->session.search);
+        page->session.search = NULL;
+    }
     /* A node of format level 1, which may be the next master, refuses the longer cursor. */
-    if (count == 0 || core_format_level(ops->core) < FORMAT_LEVEL_2)
+    if ((count == 0 && !page->session.search) || core_format_level(ops->core) < FORMAT_LEVEL_2)
         return;
     uint64_t id =
         list_sessions_keep(&ops->list_sessions, &page->session, clock_wall_ms(ops->core->clock));
@@ -103,7 +119,7 @@ static enum status finish_page(struct op_job *job, struct error *error)
     struct page *page = CONTAINER_OF(job, struct page, job);
     struct buffer *cursor = &page->view.handle;
     cursor->size = 0;
-    if (page->walk.from.due_ms < page->walk.until_ms)
+    if (!timer_search_is_done(page->session.search))
         write_cursor(page, cursor);
     return op_answer(&job->call, &(struct timer_page){buffer_bytes(&page->timers),
                                                       buffer_bytes(cursor), job->job.position});
@@ -115,18 +131,20 @@ static void release_page(struct op_job *job)
     end_listing(job);
     timer_view_deinit(&page->view);
     buffer_deinit(&page->timers);
-    id_set_deinit(&page->session.shown);
+    list_session_deinit(&page->session);
 }
 
 enum status op_list_timers(struct op_call *call, struct error *error)
 {
     const struct list_timers_request *request = REQUEST_OF(call, struct list_timers_request);
     struct topic *topic;
-    struct list_cursor cursor = {.from.due_ms = request->from_ms};
+    struct timer_filter filter;
+    struct list_cursor cursor = {0};
     if (call->ops->listing_count >= LISTINGS_MAX ||
         op_room_for(call, request->bodies ? PAGE_BYTES : 0) != OUTPUT_ROOM)
         return STATUS_WOULD_BLOCK;
     TRY(topic_find(call->core, request->head.topic, &topic, error));
+    TRY(timer_filter_of(call->core, &request->narrowing, &filter, error));
     if (request->cursor.size)
         TRY(read_cursor(request->cursor, &cursor, error));
     if (request->limit < 1 || request->limit > TIMER_PAGE_MAX)
@@ -135,11 +153,16 @@ enum status op_list_timers(struct op_call *call, struct error *error)
     struct page *page = NEW(struct page);
     page->job =
         (struct op_job){.job.run = run_page, .finish = finish_page, .release = release_page};
-    page->walk = (struct timer_walk){
-        .topic = topic->id, .from = cursor.from, .until_ms = request->until_ms, .visit = list_one};
+    page->visitor.visit = list_one;
     page->session = list_sessions_take(&call->ops->list_sessions, topic->id, cursor.session_id,
                                        cursor.repeat_count);
+    struct timer_search **search = &page->session.search;
+    if (!*search || !timer_search_continues(*search, &filter, cursor.from)) {
+        timer_search_destroy(*search);
+        *search = timer_search_create(topic->id, &filter, cursor.from, SEARCH_IN_ORDER);
+    }
     page->room = request->limit;
+    page->steps_left = filter.prefix.size ? UINT64_MAX : PAGE_STEPS_MAX;
     timer_view_init(&page->view, call->core, topic, request->bodies);
     start_listing(call, &page->job);
     return STATUS_OK;
@@ -196,7 +219,7 @@ static enum status finish_count(struct op_job *job, struct error *error)
     const struct timer_tally *tally = &count->tally;
     if (count->paged || !count->next_topic)
         return op_answer(&job->call, &(struct timer_histogram){tally->counts, tally->edge_count + 1,
-                                                               count->next_topic});
+                                                               count->next_topic, false});
     if (core_stopping(job->call.core) || job->call.core->serve_state == SERVE_NOT_MASTER)
         return error_set(error, STATUS_BUSY, "the broker stopped serving during the count");
 
@@ -206,6 +229,97 @@ static enum status finish_count(struct op_job *job, struct error *error)
     op_defer(&job->call, &rest->job)->position = core_committed(job->call.core);
     job->call.ops->listing_count++;
     core_ask_dispatch(job->call.core, &rest->job.job);
+    return STATUS_OK;
+}
+
+/* A count of one topic that is narrowed. */
+struct narrow_count {
+    struct op_job job;
+    uint32_t topic;
+    struct timer_tally tally;
+    uint64_t from_ms;
+    uint64_t until_ms;
+    struct timer_search *search; /* NULL if only the range narrows it */
+    struct timer_visitor visitor;
+};
+
+static bool count_one(struct timer_visitor *visitor, struct timer_key key, struct bytes value)
+{
+    (void)value;
+    struct timer_tally *tally = &CONTAINER_OF(visitor, struct narrow_count, visitor)->tally;
+    size_t span = 0;
+    while (span < tally->edge_count && key.due_ms >= tally->edges_ms[span])
+        span++;
+    tally->counts[span]++;
+    return true;
+}
+
+/* The runs' indexes count a range without reading its timers. */
+static enum status count_range(struct narrow_count *count, struct timers *timers,
+                               struct error *error)
+{
+    struct timer_tally *tally = &count->tally;
+    for (size_t span = 0; span <= tally->edge_count; span++) {
+        uint64_t from_ms = max_u64(count->from_ms, span ? tally->edges_ms[span - 1] : 0);
+        uint64_t until_ms =
+            min_u64(count->until_ms, span < tally->edge_count ? tally->edges_ms[span] : NEVER);
+        struct timer_tally one = {until_ms == NEVER ? 1 : 2, .edges_ms = {from_ms, until_ms}};
+        if (from_ms < until_ms)
+            TRY(timers_count(timers, count->topic, &one, error));
+        tally->counts[span] = one.counts[1];
+    }
+    return STATUS_OK;
+}
+
+static enum status run_narrow_count(struct job *job, const struct job_tools *tools,
+                                    struct error *error)
+{
+    struct narrow_count *count = CONTAINER_OF(job, struct narrow_count, job.job);
+    if (!count->search)
+        return count_range(count, tools->timers, error);
+    TRY(timer_search_step(count->search, tools->timers, tools->key_index, &count->visitor, error));
+    job->unfinished = !timer_search_is_done(count->search);
+    return STATUS_OK;
+}
+
+static enum status finish_narrow_count(struct op_job *job, struct error *error)
+{
+    (void)error;
+    const struct timer_tally *tally = &CONTAINER_OF(job, struct narrow_count, job)->tally;
+    return op_answer(&job->call, &(struct timer_histogram){tally->counts, tally->edge_count + 1,
+                                                           .narrowed = true});
+}
+
+static void release_narrow_count(struct op_job *job)
+{
+    end_listing(job);
+    timer_search_destroy(CONTAINER_OF(job, struct narrow_count, job)->search);
+}
+
+static enum status start_narrow_count(const struct op_call *call, const struct topic *topic,
+                                      const struct timer_filter *filter,
+                                      const struct timer_tally *tally, struct error *error)
+{
+    if (!topic)
+        return error_set(error, STATUS_INVALID, "a count by prefix, tag or range needs a topic");
+    bool searches = filter->prefix.size || filter->tag.size;
+    /* Such counts would let an observer spell out the keys. */
+    if (searches)
+        TRY(op_check_topic(call, RIGHT_READ, topic->name, error));
+
+    struct narrow_count *count = NEW(struct narrow_count);
+    *count = (struct narrow_count){
+        {.job.run = run_narrow_count,
+         .finish = finish_narrow_count,
+         .release = release_narrow_count},
+        topic->id,
+        *tally,
+        filter->from_ms,
+        filter->until_ms,
+        searches ? timer_search_create(topic->id, filter, TIMER_KEY_FIRST, SEARCH_COUNT) : NULL,
+        .visitor.visit = count_one,
+    };
+    start_listing(call, &count->job);
     return STATUS_OK;
 }
 
@@ -233,6 +347,11 @@ enum status op_count_timers(struct op_call *call, struct error *error)
     if (request->head.topic.data)
         TRY(topic_find(call->core, request->head.topic, &topic, error));
     TRY(read_edges(request->edges, &tally, error));
+    struct timer_filter filter = {.until_ms = NEVER};
+    if (request->narrowing)
+        TRY(timer_filter_of(call->core, request->narrowing, &filter, error));
+    if (timer_filter_narrows(&filter))
+        return start_narrow_count(call, topic, &filter, &tally, error);
 
     struct count *count = count_create(&tally, request->paged);
     if (topic)

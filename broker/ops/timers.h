@@ -34,13 +34,25 @@ enum {
     TIMER_PAGE_DEFAULT = 100
 };
 
+/* OP_TIMER_HISTORY takes a struct timer_request with a key. It gives a JSON object, as a borrowed
+ * `const json_t *`, which docs/reference/protocol.md describes. */
+
+/* Which of a topic's timers a request is about. A text whose `data` is NULL is not given. */
+struct narrowing {
+    struct bytes prefix; /* of the business key */
+    struct bytes tag;
+    uint64_t from_ms;
+    uint64_t until_ms; /* exclusive; NEVER for no end */
+    bool has_within;   /* the end is instead `within_ms` from now, and included */
+    uint64_t within_ms;
+};
+
 /* OP_LIST_TIMERS, in firing order. It gives a struct timer_page. */
 struct list_timers_request {
     struct op_request head;
     struct bytes cursor; /* from the page before; if empty, the list starts at `from_ms` */
-    uint64_t from_ms;
-    uint64_t until_ms; /* NEVER for no end */
-    uint64_t limit;    /* 1 to TIMER_PAGE_MAX */
+    struct narrowing narrowing;
+    uint64_t limit; /* 1 to TIMER_PAGE_MAX */
     bool bodies;
 };
 
@@ -56,10 +68,28 @@ struct count_timers_request {
     struct bytes edges; /* rising times in milliseconds, joined by commas; may be empty */
     bool paged;         /* count only about 100 topics, starting at the id `from` */
     int64_t from;
+    const struct narrowing *narrowing; /* may be NULL; if it narrows anything, it needs a topic */
 };
 
 struct timer_histogram {
     const int64_t *counts; /* before the first edge, between each two, and from the last on */
     size_t count;
     uint32_t next; /* if paged: `from` for the next page; 0 after the last */
+    bool narrowed;
+};
+
+/* OP_CANCEL_TIMERS and OP_FIRE_TIMERS, of the timers that were pending when the request came. Each
+ * gives a struct bulk_result. A fire goes in firing order, and leaves alone what is due already. */
+struct bulk_request {
+    struct op_request head;
+    struct narrowing narrowing;
+    bool all;            /* must be set if nothing narrows it */
+    bool dry_run;        /* only count them */
+    uint64_t limit;      /* 0 for none */
+    struct bytes cursor; /* to go on from an answer that reached its limit */
+};
+
+struct bulk_result {
+    uint64_t count;
+    struct bytes cursor; /* empty unless it has stopped at its limit */
 };

@@ -86,6 +86,9 @@ const struct request_type request_types[] = {
     {REQUEST_DUE_RULE_PREVIEW, OP_PREVIEW_RULE, handle_rule_preview, .invalid = RESPONSE_ILLEGAL_MESSAGE},
     {REQUEST_DUE_RULE_CHANGE, OP_CHANGE_RULE, handle_rule_change, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE, .not_found = RESPONSE_ILLEGAL_OPERATION},
     {REQUEST_DUE_TIMER_SKIP, OP_SKIP_TIMER, handle_timer_skip, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE, .not_found = RESPONSE_ILLEGAL_OPERATION},
+    {REQUEST_DUE_TIMER_HISTORY, OP_TIMER_HISTORY, handle_timer_history, .topic = "topic"},
+    {REQUEST_DUE_TIMER_CANCEL_MANY, OP_CANCEL_TIMERS, handle_change_timers, .topic = "topic"},
+    {REQUEST_DUE_TIMER_FIRE_MANY, OP_FIRE_TIMERS, handle_change_timers, .topic = "topic"},
     {REQUEST_DUE_TIMER_MOVE, OP_MOVE_TIMER, handle_timer_move, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE, .not_found = RESPONSE_ILLEGAL_OPERATION},
 
     {REQUEST_DUE_CALLBACKS, OP_LIST_CALLBACKS, .handle = handle_callbacks},

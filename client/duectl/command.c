@@ -78,7 +78,11 @@ static enum due_status read_edge(const struct invocation *invocation, int key, u
 enum due_status invocation_range(const struct invocation *invocation, struct range *range,
                                  struct due_error *error)
 {
-    *range = (struct range){0, RANGE_END_MS};
+    *range = (struct range){0, RANGE_END_MS, invocation_option(invocation, OPTION_ONLY_PREFIX),
+                            invocation_option(invocation, OPTION_ONLY_TAG)};
+    /* An unset variable of a script must not come to mean every timer. */
+    if ((range->prefix && !*range->prefix) || (range->tag && !*range->tag))
+        return fail(error, DUE_INVALID, "--prefix and --tag cannot be empty");
     DUE_TRY(read_edge(invocation, OPTION_DUE_UNTIL, &range->until_ms, error));
     DUE_TRY(read_edge(invocation, OPTION_DUE_FROM, &range->from_ms, error));
     if (range->from_ms >= range->until_ms)

@@ -16,6 +16,8 @@ enum {
     OPTION_AT,
     OPTION_DUE_FROM,
     OPTION_DUE_UNTIL,
+    OPTION_ONLY_PREFIX,
+    OPTION_ONLY_TAG,
 };
 
 enum {
@@ -23,10 +25,12 @@ enum {
     EXIT_FOLDER_DAMAGED = 8,
 };
 
-/* Due times from the first up to, but not including, the second. */
+/* The timers that are due from the first time up to, but not including, the second. */
 struct range {
     uint64_t from_ms;
     uint64_t until_ms;
+    const char *prefix; /* unless NULL, only those whose key starts with this */
+    const char *tag;    /* unless NULL, only those with this tag */
 };
 
 #define RANGE_END_MS ((uint64_t)INT64_MAX)
@@ -40,7 +44,9 @@ struct range {
 #define RANGE_OPTIONS                                                                              \
     {"from", OPTION_DUE_FROM, "WHEN", 0,                                                           \
      "Only timers due then or later: a time, or a duration from now", 0},                          \
-    {"until", OPTION_DUE_UNTIL, "WHEN", 0, "Only timers due before then", 0}
+    {"until", OPTION_DUE_UNTIL, "WHEN", 0, "Only timers due before then", 0},                      \
+    {"prefix", OPTION_ONLY_PREFIX, "TEXT", 0, "Only timers whose key starts with this", 0},        \
+    {"tag", OPTION_ONLY_TAG, "TAG", 0, "Only timers with this tag", 0}
 /* clang-format on */
 
 struct invocation {
@@ -85,7 +91,7 @@ enum due_status invocation_duration(const struct invocation *invocation, int key
 enum due_status invocation_time(const struct invocation *invocation, uint64_t *delay_ms,
                                 uint64_t *due_ms, struct due_error *error);
 
-/* The range that --from and --until give; unbounded where they are absent. */
+/* The range that --from, --until, --prefix and --tag give; unbounded where they are absent. */
 enum due_status invocation_range(const struct invocation *invocation, struct range *range,
                                  struct due_error *error);
 

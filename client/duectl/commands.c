@@ -21,19 +21,26 @@ const struct command commands[] = {
      "It exits with 0 (OK), 1 (WARNING), 2 (CRITICAL) or 3 (unknown).",
      NULL, run_health},
     {"timer count", "[TOPIC]", 0, 1, "Count pending timers, by topic and by time to come",
-     "  duectl timer", NULL, run_timer_count},
+     "  duectl timer\n"
+     "  duectl timer count reminders --prefix spring-sale:",
+     timer_count_options, run_timer_count},
     {"timer list", "TOPIC", 1, 1, "List a topic's pending timers, in firing order",
      "  duectl timer list orders --until 1h", timer_list_options, run_timer_list},
     {"timer show", "[TOPIC]", 0, 1, "Show one timer, with its body",
      "  duectl timer show orders --key order-17", timer_show_options, run_timer_show},
+    {"timer history", "TOPIC", 1, 1, "Show what became of a key",
+     "  duectl timer history orders --key order-17", timer_history_options, run_timer_history},
     {"timer cancel", "[TOPIC]", 0, 1, "Cancel one timer, or all in a range",
      "  duectl timer cancel orders --key order-17\n"
+     "  duectl timer cancel reminders --prefix spring-sale:\n"
      "  duectl timer cancel orders --from 2027-01-01 --until 2027-02-01 --dry-run",
-     timer_cancel_options, run_timer_cancel},
+     timer_range_options, run_timer_cancel},
     {"timer move", "[TOPIC]", 0, 1, "Give a timer a new time",
      "  duectl timer move orders --key order-17 --in 30m", timer_move_options, run_timer_move},
-    {"timer fire", "[TOPIC]", 0, 1, "Deliver a timer's message now",
-     "  duectl timer fire orders --key order-17", timer_show_options, run_timer_fire},
+    {"timer fire", "[TOPIC]", 0, 1, "Deliver one timer's message now, or all in a range",
+     "  duectl timer fire orders --key order-17\n"
+     "  duectl timer fire orders --until 7d",
+     timer_range_options, run_timer_fire},
     {"timer set", "[TOPIC]", 0, 1, "Change a repeat's rule, and keep its message",
      "  duectl timer set reports --key daily --cron '30 8 * * *'\n"
      "  duectl timer set reports --key daily --until none",

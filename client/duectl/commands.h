@@ -24,7 +24,9 @@ extern const struct argp_option consume_options[];
 extern const struct argp_option top_options[];
 extern const struct argp_option timer_list_options[];
 extern const struct argp_option timer_show_options[];
-extern const struct argp_option timer_cancel_options[];
+extern const struct argp_option timer_range_options[];
+extern const struct argp_option timer_count_options[];
+extern const struct argp_option timer_history_options[];
 extern const struct argp_option timer_move_options[];
 extern const struct argp_option timer_set_options[];
 extern const struct argp_option timer_preview_options[];
@@ -55,6 +57,7 @@ enum due_status run_health(struct invocation *invocation, struct due_error *erro
 enum due_status run_timer_count(struct invocation *invocation, struct due_error *error);
 enum due_status run_timer_list(struct invocation *invocation, struct due_error *error);
 enum due_status run_timer_show(struct invocation *invocation, struct due_error *error);
+enum due_status run_timer_history(struct invocation *invocation, struct due_error *error);
 enum due_status run_timer_cancel(struct invocation *invocation, struct due_error *error);
 enum due_status run_timer_move(struct invocation *invocation, struct due_error *error);
 enum due_status run_timer_fire(struct invocation *invocation, struct due_error *error);

@@ -150,8 +150,9 @@ static enum status tolerate_full_disk(struct dispatch *dispatch, enum status sta
     return STATUS_OK;
 }
 
-/* Returns whether more could run at once. */
-static bool run_jobs(struct dispatch *dispatch)
+/* Returns whether more could start at once. A job that leaves `unfinished` set is run again in the
+ * next step, and sets `*any_unfinished`. */
+static bool run_jobs(struct dispatch *dispatch, bool *any_unfinished)
 {
     struct job_tools tools = {&dispatch->cache, &dispatch->log_files, &dispatch->queue_index,
                               dispatch->keys.index, &dispatch->timers};
@@ -162,8 +163,14 @@ static bool run_jobs(struct dispatch *dispatch)
             continue;
         if (count++ == JOBS_PER_STEP)
             return true;
+        job->unfinished = false;
+        job->status = job->run(job, &tools, &job->error);
+        if (job->unfinished && job->status == STATUS_OK) {
+            *any_unfinished = true;
+            continue;
+        }
         link_remove(&job->link);
-        job_run(job, &tools, dispatch->finished_jobs);
+        mailbox_post(dispatch->finished_jobs, &job->link);
     }
     return false;
 }
@@ -277,13 +284,16 @@ static enum status work(struct dispatch *dispatch, uint64_t *wait_ms, bool *fini
         return dispatch_checkpoint(dispatch, error);
     }
 
-    bool jobs_wait = run_jobs(dispatch);
+    bool any_unfinished = false;
+    bool jobs_wait = run_jobs(dispatch, &any_unfinished);
     if (atomic_exchange(&dispatch->checkpoint_wanted, false))
         dispatch->hurried |=
             dispatch->unsaved || dispatch->scan.position > dispatch->queue_index.end;
     if (checkpoint_wait_ms(dispatch) == 0)
         TRY(tolerate_full_disk(dispatch, dispatch_checkpoint(dispatch, error), error));
-    *wait_ms = (log_waits && !must_save(dispatch)) || jobs_wait ? 0 : checkpoint_wait_ms(dispatch);
+    *wait_ms = (log_waits && !must_save(dispatch)) || jobs_wait || any_unfinished
+                   ? 0
+                   : checkpoint_wait_ms(dispatch);
     if (jobs_wait)
         return STATUS_OK;
     *wait_ms = min_u64(*wait_ms, expire_some(dispatch));

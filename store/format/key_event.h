@@ -45,7 +45,8 @@ struct key_event {
     struct bytes group;
     struct bytes reason;
 
-    /* Of a firing, where the message went. Of a send, what its answer said. */
+    /* Of a firing, where the message went, with the broker group in `epoch`. Of a send, what its
+     * answer said. */
     uint32_t queue;
     uint64_t offset;
 
@@ -54,6 +55,8 @@ struct key_event {
     uint32_t epoch;
     bool repeats;
     bool kept;
+
+    bool sent_back; /* of a retry: a pull consumer asked for it, and will not say when it is done */
 
     struct bytes digest;   /* of a send's resend id and content */
     uint64_t remembers_ms; /* for how long after `at_ms` the same digest is a resend */

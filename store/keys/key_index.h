@@ -33,7 +33,8 @@ struct key_index {
 
     /* The rest are for the dispatch thread. These three copy their arguments into a batch. */
 
-    /* From the wall time `expires_ms` on, which may be NEVER, the entry may vanish. */
+    /* From the wall time `expires_ms` on, which may be NEVER, the entry may vanish. So may one that
+     * event_counter_is_surplus names. */
     void (*put)(struct key_index *index, struct bytes key, struct bytes value, uint64_t expires_ms);
     void (*remove)(struct key_index *index, struct bytes key);
     /* From `first` up to, but not including, `end`, in the order of memcmp. */

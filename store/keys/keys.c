@@ -256,6 +256,39 @@ static bool rebuild_one(struct timer_walk *walk, struct timer_key key, struct by
     return ++rebuild->count % REBUILD_BATCH != 0;
 }
 
+/* A schedule is passed over, since the record that ended its timer may be unreadable. So is the
+ * rest of a file after damage. */
+static enum status replay_file(struct keys *keys, const struct timers *timers, uint64_t start,
+                               uint64_t end, struct error *error)
+{
+    struct log_scan scan;
+    struct record record;
+    struct error unreadable;
+    enum status status = STATUS_OK;
+    log_scan_init(&scan, timers->log->files, timers->log->log_files, start);
+    for (size_t count = 1; status == STATUS_OK && scan.position < end &&
+                           log_scan_next(&scan, end, &record, &unreadable) == STATUS_OK;
+         count++) {
+        if (record.type != RECORD_SCHEDULE && catalog_topic(timers->catalog, record.topic))
+            keys_changed_by(&record, &keys->sink);
+        if (count % REBUILD_BATCH == 0)
+            status = keys->index->apply(keys->index, error);
+    }
+    log_scan_deinit(&scan);
+    return status;
+}
+
+static enum status replay_log(struct keys *keys, const struct timers *timers, struct error *error)
+{
+    const struct log_files *log_files = timers->log->log_files;
+    uint64_t end = timers->log->position;
+    for (size_t i = 0; i < log_files->bases.count; i++) {
+        uint64_t next = i + 1 < log_files->bases.count ? log_files->bases.items[i + 1] : end;
+        TRY(replay_file(keys, timers, log_files->bases.items[i], min_u64(next, end), error));
+    }
+    return STATUS_OK;
+}
+
 enum status keys_rebuild(struct keys *keys, struct timers *timers, struct error *error)
 {
     TRY(keys->index->clear(keys->index, error));
@@ -263,6 +296,7 @@ enum status keys_rebuild(struct keys *keys, struct timers *timers, struct error 
         return STATUS_OK;
 
     keys->sink.set = set_in_index;
+    TRY(replay_log(keys, timers, error));
     HASH_EACH (topic, timers->catalog->topics) {
         struct rebuild rebuild = {{.topic = topic->id, .until_ms = NEVER, .visit = rebuild_one},
                                   .keys = keys};

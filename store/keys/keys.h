@@ -119,5 +119,6 @@ enum status keys_flush(struct keys *keys, struct error *error);
  * beyond `log_end`. If so it sets `reached`, and if not the error says why. */
 enum status keys_check(struct keys *keys, uint64_t salt, uint64_t log_end, struct error *error);
 
-/* Rebuilds the index from the pending timers. Cancel tokens are lost. */
+/* Rebuilds the index from the pending timers, and from what can still be read of the log before
+ * them. Only that log has cancel tokens, resend ids and history. */
 enum status keys_rebuild(struct keys *keys, struct timers *timers, struct error *error);

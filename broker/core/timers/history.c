@@ -1,6 +1,6 @@
 #include "broker/core/timers/history.h"
 
-#include "proto/model/handle.h"
+#include "proto/model/placement.h"
 #include "proto/model/properties.h"
 
 enum status history_check_format(const struct core *core, const char *what, struct error *error)
@@ -74,6 +74,11 @@ static void copy_events(const struct key_state *state, struct buffer *out)
         key_event_encode(out, event);
 }
 
+uint32_t history_place(const struct core *core)
+{
+    return (uint32_t)placement_hash(bytes_of_text(core->settings->broker_name));
+}
+
 void history_append_end_of(struct core *core, struct record *record, const struct key_state *state,
                            struct key_event event)
 {
@@ -87,6 +92,7 @@ void history_append_end_of(struct core *core, struct record *record, const struc
         if (!record->repeats && key_history_take(state, &rest, &first))
             key_event_encode(&events, first);
         event.due_ms = record->key.due_ms;
+        event.epoch = record->type == RECORD_FIRE ? history_place(core) : 0;
         event.queue = record->queue;
         event.offset = record->offset;
         event.unique_key = record->type == RECORD_FIRE ? properties_find(record->message.properties,

@@ -49,6 +49,9 @@ struct bytes history_begin(struct core *core, const struct topic *topic,
 void history_begin_again(struct core *core, const struct topic *topic, struct timer_key key,
                          struct timer *timer, struct key_event event, struct history_space *space);
 
+/* What a firing's event has in `epoch`, if it fired in this broker group. */
+uint32_t history_place(const struct core *core);
+
 /* The bits that a digest sets in `earlier_digests`. */
 uint64_t history_digest_bits(struct bytes digest);
 

@@ -143,11 +143,11 @@ static struct cancel_slot *cancel_slot(struct key_overlay *key_overlay, struct t
     return &key_overlay->cancels[random_next(&(struct random){key.id}) % CANCEL_SLOTS];
 }
 
-static bool may_have_undispatched_cancel(struct key_overlay *key_overlay, struct timer_key key)
+bool key_overlay_may_be_cancelled(struct key_overlay *key_overlay, struct timer_key key,
+                                  uint64_t position)
 {
     const struct cancel_slot *slot = cancel_slot(key_overlay, key);
-    return (slot->id == key.id ? slot->end : slot->previous_end) >
-           store_dispatched(key_overlay->store);
+    return (slot->id == key.id ? slot->end : slot->previous_end) > position;
 }
 
 void key_overlay_apply(struct key_overlay *key_overlay, const struct record *record)
@@ -262,8 +262,9 @@ static struct lookup_job **job_for(struct key_overlay *key_overlay, struct index
 {
     if (!names_timer(parts))
         return &key_overlay->for_reader;
-    bool must_catch_up = parts.key.id >= store_committed(key_overlay->store) ||
-                         may_have_undispatched_cancel(key_overlay, parts.key);
+    bool must_catch_up =
+        parts.key.id >= store_committed(key_overlay->store) ||
+        key_overlay_may_be_cancelled(key_overlay, parts.key, store_dispatched(key_overlay->store));
     return must_catch_up ? &key_overlay->for_dispatch_later : &key_overlay->for_dispatch;
 }
 

@@ -64,6 +64,10 @@ enum status key_overlay_get(struct key_overlay *key_overlay, struct bytes name, 
 /* What is known without asking; empty if nothing is. */
 struct bytes key_overlay_peek(const struct key_overlay *key_overlay, struct bytes name);
 
+/* False only if no cancel of the timer, and no move, lies after that position in the log. */
+bool key_overlay_may_be_cancelled(struct key_overlay *key_overlay, struct timer_key key,
+                                  uint64_t position);
+
 /* Takes in a record that was just appended. */
 void key_overlay_apply(struct key_overlay *key_overlay, const struct record *record);
 

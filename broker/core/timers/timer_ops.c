@@ -317,6 +317,12 @@ void timer_ops_cancel_atomic(struct core *core, const struct timer_selector *sel
     append_cancel(core, selector, &state, true);
 }
 
+void timer_ops_cancel_known(struct core *core, const struct timer_selector *selector,
+                            const struct key_state *state)
+{
+    append_cancel(core, selector, state, false);
+}
+
 void timer_ops_cancel_found(struct core *core, const struct timer_selector *selector)
 {
     struct error error;
@@ -363,7 +369,13 @@ enum status timer_ops_move(struct core *core, const struct timer_selector *selec
     struct timer timer = {0};
     TRY(backpressure_check_disk(&core->backpressure, error));
     TRY(timer_ops_read(core, selector, &old, &timer, error));
+    *moved = timer_ops_move_known(core, selector, old, timer, move);
+    return STATUS_OK;
+}
 
+struct timer_ref timer_ops_move_known(struct core *core, const struct timer_selector *selector,
+                                      struct timer_key old, struct timer timer, struct move move)
+{
     struct history_space history;
     history_begin_again(
         core, selector->topic, old, &timer,
@@ -379,6 +391,5 @@ enum status timer_ops_move(struct core *core, const struct timer_selector *selec
     cancel_replaced(core, selector->topic, old);
     struct record record = {.topic = selector->topic->id,
                             .key.due_ms = max_u64(move.due_ms, move.now_ms)};
-    *moved = core_append_staged(core, &record);
-    return STATUS_OK;
+    return core_append_staged(core, &record);
 }

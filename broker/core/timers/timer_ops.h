@@ -58,6 +58,10 @@ enum status timer_ops_not_pending(const struct timer_selector *selector, struct 
 /* Cancels a timer that was found since the turn began, and so cannot fail. */
 void timer_ops_cancel_found(struct core *core, const struct timer_selector *selector);
 
+/* Cancels the pending timer of that state. `selector` need not name it. */
+void timer_ops_cancel_known(struct core *core, const struct timer_selector *selector,
+                            const struct key_state *state);
+
 /* Asks for all that timer_ops_cancel will need, so that many requests share one wait. */
 void timer_ops_prefetch_cancel(struct core *core, const struct timer_selector *selector);
 
@@ -80,3 +84,7 @@ struct move {
  * the core. */
 enum status timer_ops_move(struct core *core, const struct timer_selector *selector,
                            struct move move, struct timer_ref *moved, struct error *error);
+
+/* The same for the timer that is known to be pending at `old`. `selector` need not name it. */
+struct timer_ref timer_ops_move_known(struct core *core, const struct timer_selector *selector,
+                                      struct timer_key old, struct timer timer, struct move move);

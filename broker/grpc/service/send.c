@@ -85,6 +85,7 @@ static enum status convert_and_send(struct rpc *rpc, struct conversion *space, s
     const Pb__SendRequest *request = RPC_REQUEST(rpc, Pb__SendRequest);
     struct send_request send = {.head.op = OP_SEND,
                                 .queue = -1,
+                                .new_unique_keys = true,
                                 .reconsume_times_max = SEND_RETRIES_OF_GROUP,
                                 .language = rpc_header(rpc, HEADER_LANGUAGE)};
     if (request->n_messages == 0)

@@ -80,23 +80,6 @@ enum status serve_one(struct exchange *exchange, struct error *error)
     return exchange_call(exchange, &request.head, encode_one);
 }
 
-static void encode_counts(struct exchange *exchange, const void *result)
-{
-    const struct timer_histogram *histogram = result;
-    json_t *counts = json_array();
-    for (size_t i = 0; i < histogram->count; i++)
-        json_array_append_new(counts, json_integer(histogram->counts[i]));
-    exchange_reply_json(exchange, json_pack("{so}", "counts", counts));
-}
-
-enum status serve_counts(struct exchange *exchange, struct error *error)
-{
-    (void)error;
-    struct count_timers_request request = {.head = exchange_op(exchange, OP_COUNT_TIMERS),
-                                           .edges = exchange_parameter(exchange, "edges")};
-    return exchange_call(exchange, &request.head, encode_counts);
-}
-
 static struct optional_number optional_member(const struct exchange *exchange, const char *member)
 {
     const json_t *value = json_object_get(exchange->body, member);

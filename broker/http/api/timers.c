@@ -1,6 +1,8 @@
-/* timers.c: showing and listing pending timers. */
+/* timers.c: showing, listing and counting pending timers, cancelling or firing many of them, and
+ * the history of a key. */
 #include "broker/ops/timers.h"
 
+#include "base/units.h"
 #include "broker/http/routes.h"
 #include "proto/remoting/json_text.h"
 
@@ -65,6 +67,25 @@ static enum status show_timer(struct exchange *exchange, exchange_encoder *encod
     return exchange_call(exchange, &request.head, encode);
 }
 
+/* `within` is the end of the range, as a duration from now. */
+static enum status read_narrowing(const struct exchange *exchange, struct narrowing *narrowing,
+                                  struct error *error)
+{
+    *narrowing = (struct narrowing){exchange_parameter(exchange, "prefix"),
+                                    exchange_parameter(exchange, "tag"), .until_ms = NEVER};
+    TRY(exchange_unsigned(exchange, "fromMs", &narrowing->from_ms, error));
+    TRY(exchange_unsigned(exchange, "untilMs", &narrowing->until_ms, error));
+    struct bytes within = exchange_parameter(exchange, "within");
+    if (!within.data)
+        return STATUS_OK;
+    if (exchange_parameter(exchange, "untilMs").data)
+        return error_set(error, STATUS_INVALID, "give only one of untilMs and within");
+    if (units_parse_duration(within, &narrowing->within_ms, error) != STATUS_OK)
+        return error_wrap(error, "within");
+    narrowing->has_within = true;
+    return STATUS_OK;
+}
+
 /* Browsers drop the keys "." and ".." from a path, however they are escaped: hence `key` here. */
 enum status serve_timers(struct exchange *exchange, struct error *error)
 {
@@ -76,11 +97,9 @@ enum status serve_timers(struct exchange *exchange, struct error *error)
     }
     struct list_timers_request request = {.head = exchange_op(exchange, OP_LIST_TIMERS),
                                           .cursor = exchange_parameter(exchange, "cursor"),
-                                          .until_ms = NEVER,
                                           .limit = TIMER_PAGE_DEFAULT,
                                           .bodies = exchange_query_flag(exchange, "bodies")};
-    TRY(exchange_unsigned(exchange, "fromMs", &request.from_ms, error));
-    TRY(exchange_unsigned(exchange, "untilMs", &request.until_ms, error));
+    TRY(read_narrowing(exchange, &request.narrowing, error));
     TRY(exchange_unsigned(exchange, "limit", &request.limit, error));
     return exchange_call(exchange, &request.head, encode_page);
 }
@@ -97,4 +116,51 @@ enum status serve_timer(struct exchange *exchange, struct error *error)
 {
     (void)error;
     return show_timer(exchange, encode_timer);
+}
+
+static void encode_history(struct exchange *exchange, const void *result)
+{
+    exchange_reply_json(exchange, json_incref((json_t *)result));
+}
+
+enum status serve_timer_history(struct exchange *exchange, struct error *error)
+{
+    (void)error;
+    struct timer_request request = {.head = exchange_op(exchange, OP_TIMER_HISTORY),
+                                    .key = exchange_parameter(exchange, "key")};
+    return exchange_call(exchange, &request.head, encode_history);
+}
+
+static void encode_counts(struct exchange *exchange, const void *result)
+{
+    const struct timer_histogram *histogram = result;
+    json_t *counts = json_array();
+    for (size_t i = 0; i < histogram->count; i++)
+        json_array_append_new(counts, json_integer(histogram->counts[i]));
+    exchange_reply_json(exchange, json_pack("{so}", "counts", counts));
+}
+
+enum status serve_counts(struct exchange *exchange, struct error *error)
+{
+    struct narrowing narrowing;
+    struct count_timers_request request = {.head = exchange_op(exchange, OP_COUNT_TIMERS),
+                                           .edges = exchange_parameter(exchange, "edges"),
+                                           .narrowing = &narrowing};
+    TRY(read_narrowing(exchange, &narrowing, error));
+    return exchange_call(exchange, &request.head, encode_counts);
+}
+
+static void encode_changed(struct exchange *exchange, const void *result)
+{
+    const struct bulk_result *changed = result;
+    exchange_reply_json(exchange, json_pack("{sI}", "count", (json_int_t)changed->count));
+}
+
+enum status serve_change_timers(struct exchange *exchange, struct error *error)
+{
+    struct bulk_request request = {.head = exchange_op(exchange, exchange->route->op),
+                                   .all = exchange_query_flag(exchange, "all"),
+                                   .dry_run = exchange_query_flag(exchange, "dryRun")};
+    TRY(read_narrowing(exchange, &request.narrowing, error));
+    return exchange_call(exchange, &request.head, encode_changed);
 }

@@ -1,4 +1,5 @@
-/* timers.c: requests about pending timers: recall, show, move, list and count. */
+/* timers.c: requests about pending timers: recall, show, move, list, count and history,
+ * and cancelling or firing many. */
 #include "broker/ops/timers.h"
 
 #include "broker/remoting/handlers.h"
@@ -110,6 +111,15 @@ static enum status read_optional(const struct request *request, const char *name
     return STATUS_OK;
 }
 
+static enum status read_narrowing(const struct request *request, struct narrowing *narrowing,
+                                  struct error *error)
+{
+    *narrowing = (struct narrowing){request_field(request, "prefix"), request_field(request, "tag"),
+                                    .until_ms = NEVER};
+    TRY(read_optional(request, "fromMs", &narrowing->from_ms, error));
+    return read_optional(request, "untilMs", &narrowing->until_ms, error);
+}
+
 static void encode_page(const struct op_caller *caller, const void *result, uint64_t wait_position)
 {
     const struct timer_page *page = result;
@@ -127,11 +137,9 @@ static void encode_page(const struct op_caller *caller, const void *result, uint
 enum status handle_timer_list(struct request *request, struct error *error)
 {
     struct list_timers_request list = {request->head, request_field(request, "cursor"),
-                                       .until_ms = NEVER, .limit = TIMER_PAGE_DEFAULT,
+                                       .limit = TIMER_PAGE_DEFAULT,
                                        .bodies = request_flag(request, "bodies")};
-    if (!list.cursor.size)
-        TRY(read_optional(request, "fromMs", &list.from_ms, error));
-    TRY(read_optional(request, "untilMs", &list.until_ms, error));
+    TRY(read_narrowing(request, &list.narrowing, error));
     TRY(read_optional(request, "limit", &list.limit, error));
     return request_run(request, &list.head, encode_page, error);
 }
@@ -146,13 +154,46 @@ static void encode_counts(const struct op_caller *caller, const void *result,
     json_t *body = json_pack("{so}", "counts", counts);
     if (histogram->next)
         json_set_count(body, "next", histogram->next);
+    /* An older broker ignores a prefix or a tag, and its client must be able to tell. */
+    if (histogram->narrowed)
+        json_object_set_new(body, "narrowed", json_true());
     reply_json(reply_to(caller, wait_position), body);
 }
 
 enum status handle_timer_count(struct request *request, struct error *error)
 {
+    struct narrowing narrowing;
+    TRY(read_narrowing(request, &narrowing, error));
     struct count_timers_request count = {request->head, request_field(request, "edges"), true,
-                                         request_i64_or(request, "from", 0)};
+                                         request_i64_or(request, "from", 0), &narrowing};
     count.head.topic = request_field(request, "topic");
     return request_run(request, &count.head, encode_counts, error);
+}
+
+enum status handle_timer_history(struct request *request, struct error *error)
+{
+    struct timer_request timer = {.head = request->head};
+    TRY(request_text(request, "key", &timer.key, error));
+    return request_run(request, &timer.head, encode_json, error);
+}
+
+static void encode_changed(const struct op_caller *caller, const void *result,
+                           uint64_t wait_position)
+{
+    const struct bulk_result *changed = result;
+    json_t *body = json_object();
+    json_set_count(body, "count", changed->count);
+    if (changed->cursor.size)
+        json_object_set_new(body, "cursor", json_of_bytes(changed->cursor));
+    reply_json(reply_to(caller, wait_position), body);
+}
+
+enum status handle_change_timers(struct request *request, struct error *error)
+{
+    struct bulk_request bulk = {request->head, .all = request_flag(request, "all"),
+                                .dry_run = request_flag(request, "dryRun"),
+                                .cursor = request_field(request, "cursor")};
+    TRY(read_narrowing(request, &bulk.narrowing, error));
+    TRY(read_optional(request, "limit", &bulk.limit, error));
+    return request_run(request, &bulk.head, encode_changed, error);
 }

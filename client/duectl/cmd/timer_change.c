@@ -4,6 +4,7 @@
 #include "client/duectl/output/json.h"
 #include "client/duectl/output/text.h"
 #include "client/duectl/timers/cancel_range.h"
+#include "client/duectl/timers/fire_range.h"
 #include "client/duectl/timers/timer_choice.h"
 #include "proto/model/handle.h"
 
@@ -14,7 +15,7 @@ enum {
 };
 
 const struct argp_option timer_move_options[] = {TIMER_CHOICE_OPTIONS, TIME_OPTIONS, {0}};
-const struct argp_option timer_cancel_options[] = {
+const struct argp_option timer_range_options[] = {
     TIMER_CHOICE_OPTIONS,
     RANGE_OPTIONS,
     {"all", OPTION_ALL, NULL, 0, "Every timer in TOPIC", 0},
@@ -23,15 +24,36 @@ const struct argp_option timer_cancel_options[] = {
     {0},
 };
 
+/* Whether the options name one timer, or else a range. */
+static enum due_status read_scope(const struct invocation *invocation, bool *picks_one,
+                                  struct range *range, struct due_error *error)
+{
+    *picks_one =
+        invocation_option(invocation, OPTION_KEY) || invocation_option(invocation, OPTION_HANDLE);
+    bool picks_all = invocation_option(invocation, OPTION_ALL);
+    if (*picks_one + range_is_given(invocation) + picks_all != 1)
+        return fail(error, DUE_INVALID,
+                    "give one of --key, --handle, --all, or a range with --from, --until, --prefix "
+                    "and --tag");
+    if (*picks_one && invocation_option(invocation, OPTION_DRY_RUN)) {
+        fail(error, DUE_INVALID, "--dry-run needs --all, --from, --until, --prefix or --tag");
+        fail_hint(error, "to look at one timer, use \"duectl timer show\"");
+        return DUE_INVALID;
+    }
+    return invocation_range(invocation, range, error);
+}
+
+static enum range_mode mode_of(const struct invocation *invocation)
+{
+    if (invocation_option(invocation, OPTION_DRY_RUN))
+        return RANGE_DRY_RUN;
+    return invocation_option(invocation, OPTION_YES) ? RANGE_AT_ONCE : RANGE_ASK_FIRST;
+}
+
 /* ---- cancel ---- */
 
 static enum due_status cancel_one(struct invocation *invocation, struct due_error *error)
 {
-    if (invocation_option(invocation, OPTION_DRY_RUN)) {
-        fail(error, DUE_INVALID, "--dry-run needs --all, --from or --until");
-        fail_hint(error, "to look at one timer, use \"duectl timer show\"");
-        return DUE_INVALID;
-    }
     struct timer_choice choice;
     DUE_TRY(timer_choice_read(invocation, &choice, error));
     DUE_TRY(invocation_connect(invocation, error));
@@ -46,26 +68,14 @@ static enum due_status cancel_one(struct invocation *invocation, struct due_erro
 
 enum due_status run_timer_cancel(struct invocation *invocation, struct due_error *error)
 {
-    bool picks_one =
-        invocation_option(invocation, OPTION_KEY) || invocation_option(invocation, OPTION_HANDLE);
-    bool picks_range = invocation_option(invocation, OPTION_DUE_FROM) ||
-                       invocation_option(invocation, OPTION_DUE_UNTIL);
-    bool picks_all = invocation_option(invocation, OPTION_ALL);
-    if (picks_one + picks_range + picks_all != 1)
-        return fail(error, DUE_INVALID,
-                    "give one of --key, --handle, --all, or a range with --from and --until");
+    bool picks_one;
+    struct range range;
+    DUE_TRY(read_scope(invocation, &picks_one, &range, error));
     if (picks_one)
         return cancel_one(invocation, error);
     if (!invocation->arguments[0])
         return fail(error, DUE_INVALID, "expected TOPIC");
-
-    struct range range;
-    DUE_TRY(invocation_range(invocation, &range, error));
-    enum cancel_range_mode mode =
-        invocation_option(invocation, OPTION_YES) ? CANCEL_RANGE_AT_ONCE : CANCEL_RANGE_ASK_FIRST;
-    return cancel_range_run(
-        invocation, range,
-        invocation_option(invocation, OPTION_DRY_RUN) ? CANCEL_RANGE_DRY_RUN : mode, error);
+    return cancel_range_run(invocation, range, mode_of(invocation), error);
 }
 
 /* ---- move and fire ---- */
@@ -120,5 +130,9 @@ enum due_status run_timer_move(struct invocation *invocation, struct due_error *
 
 enum due_status run_timer_fire(struct invocation *invocation, struct due_error *error)
 {
-    return move(invocation, 0, 0, error);
+    bool picks_one;
+    struct range range;
+    DUE_TRY(read_scope(invocation, &picks_one, &range, error));
+    return picks_one ? move(invocation, 0, 0, error)
+                     : fire_range_run(invocation, range, mode_of(invocation), error);
 }

@@ -4,6 +4,8 @@
 #include "client/duectl/timers/backlog.h"
 #include "proto/remoting/codes.h"
 
+const struct argp_option timer_count_options[] = {RANGE_OPTIONS, {0}};
+
 /* Each period starts where the one before it ends. */
 static const struct period {
     struct column column;
@@ -44,8 +46,9 @@ static enum due_status read_clock(struct invocation *invocation, uint64_t *now_m
     return DUE_OK;
 }
 
-static enum due_status count_topics(struct invocation *invocation, json_t *names, json_t *rows,
-                                    uint64_t *totals, struct due_error *error)
+static enum due_status count_topics(struct invocation *invocation, const struct range *range,
+                                    json_t *names, json_t *rows, uint64_t *totals,
+                                    struct due_error *error)
 {
     uint64_t now_ms;
     DUE_TRY(read_clock(invocation, &now_ms, error));
@@ -57,7 +60,7 @@ static enum due_status count_topics(struct invocation *invocation, json_t *names
     json_t *name;
     json_array_foreach (names, index, name) {
         uint64_t counts[PERIODS];
-        DUE_TRY(backlog_count_between(invocation, json_string_value(name), edges_ms,
+        DUE_TRY(backlog_count_between(invocation, json_string_value(name), range, edges_ms,
                                       COUNT_OF(edges_ms), counts, error));
         json_array_append_new(rows, describe(json_string_value(name), counts));
         for (size_t i = 0; i < PERIODS; i++)
@@ -79,12 +82,14 @@ static void print_table(json_t *rows, const uint64_t *totals)
 
 enum due_status run_timer_count(struct invocation *invocation, struct due_error *error)
 {
+    struct range range;
+    DUE_TRY(invocation_range(invocation, &range, error));
     json_t *names = json_array();
     json_t *rows = json_array();
     uint64_t totals[PERIODS] = {0};
     enum due_status status = backlog_topics(invocation, names, error);
     if (status == DUE_OK)
-        status = count_topics(invocation, names, rows, totals, error);
+        status = count_topics(invocation, &range, names, rows, totals, error);
     if (status == DUE_OK && invocation->json)
         json_print(json_pack("{s:O, s:o}", "topics", rows, "total", describe(NULL, totals)));
     else if (status == DUE_OK)

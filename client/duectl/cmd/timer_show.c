@@ -1,5 +1,6 @@
-/* timer_show.c: duectl timer show. */
+/* timer_show.c: duectl timer show and history, which ask a timer's own broker group. */
 #include "client/duectl/commands.h"
+#include "client/duectl/output/instant.h"
 #include "client/duectl/output/table.h"
 #include "client/duectl/output/text.h"
 #include "client/duectl/timers/timer_choice.h"
@@ -8,6 +9,8 @@
 #include "proto/model/placement.h"
 
 const struct argp_option timer_show_options[] = {TIMER_CHOICE_OPTIONS, {0}};
+const struct argp_option timer_history_options[] = {
+    {"key", OPTION_KEY, "KEY", 0, "The key, in TOPIC", 0}, {0}};
 
 static const struct column lines[] = {
     {"Topic", "topic", CELL_TEXT},
@@ -118,12 +121,13 @@ static struct masters_group *next_claimant(struct masters *masters, const char *
 }
 
 /* Only the key's owner shows the timer or says "not pending", so other answers are passed over. */
-static enum due_status fetch_by_key(struct masters *masters, const struct timer_choice *choice,
-                                    struct response_copy *answer, struct due_error *error)
+static enum due_status fetch_by_key(struct masters *masters, int32_t code,
+                                    const struct timer_choice *choice, struct response_copy *answer,
+                                    struct due_error *error)
 {
     const struct field fields[] = {{BYTES("topic"), bytes_of_text(choice->topic)},
                                    {BYTES("key"), bytes_of_text(choice->key)}};
-    struct masters_request request = {REQUEST_DUE_TIMER_SHOW, fields, COUNT_OF(fields), false};
+    struct masters_request request = {code, fields, COUNT_OF(fields), false};
     struct due_error unavailable = {0};
     bool has_topic = false;
     uint64_t claim = UINT64_MAX;
@@ -149,10 +153,78 @@ enum due_status run_timer_show(struct invocation *invocation, struct due_error *
     DUE_TRY(timer_choice_read(invocation, &choice, error));
     DUE_TRY(invocation_find_masters(invocation, error));
     struct response_copy answer = {0};
-    if ((choice.key ? fetch_by_key : fetch_by_handle)(&invocation->masters, &choice, &answer,
-                                                      error) != DUE_OK)
+    struct masters *masters = &invocation->masters;
+    if ((choice.key ? fetch_by_key(masters, REQUEST_DUE_TIMER_SHOW, &choice, &answer, error)
+                    : fetch_by_handle(masters, &choice, &answer, error)) != DUE_OK)
         return fail_because(error, error, "cannot show a timer in \"%s\"", choice.topic);
     enum due_status status = print_timer(buffer_bytes(&answer.body), invocation->json, error);
+    response_copy_deinit(&answer);
+    return status;
+}
+
+/* ---- history ---- */
+
+static const struct column event_columns[] = {
+    {"AT", "at", CELL_TEXT},         {"EVENT", "event", CELL_TEXT},
+    {"DUE", "due", CELL_TEXT},       {"ID", "id", CELL_TEXT},
+    {"USER", "user", CELL_TEXT},     {"GROUP", "group", CELL_TEXT},
+    {"REASON", "reason", CELL_TEXT}, {0},
+};
+
+static const struct column group_columns[] = {
+    {"GROUP", "group", CELL_TEXT}, {"LAST FIRING", "state", CELL_TEXT}, {0}};
+
+static void add_time(json_t *event, const char *name, const char *name_ms)
+{
+    if (json_object_get(event, name_ms))
+        json_object_set_new(event, name,
+                            json_string(instant_show(json_count_at(event, name_ms)).text));
+}
+
+static void print_history(json_t *history, bool json)
+{
+    json_t *events = json_object_get(history, "events");
+    json_t *groups = json_object_get(history, "groups");
+    size_t index;
+    json_t *event;
+    json_array_foreach (events, index, event) {
+        add_time(event, "at", "atMs");
+        add_time(event, "due", "dueMs");
+    }
+    if (json) {
+        json_print(json_incref(history));
+        return;
+    }
+    if (json_array_size(events))
+        table_print(event_columns, events);
+    else
+        puts("Nothing has happened to that key within the retention time.");
+    if (json_array_size(groups)) {
+        putchar('\n');
+        table_print(group_columns, groups);
+    }
+}
+
+enum due_status run_timer_history(struct invocation *invocation, struct due_error *error)
+{
+    struct timer_choice choice;
+    if (!invocation_option(invocation, OPTION_KEY))
+        return fail(error, DUE_INVALID, "give --key");
+    DUE_TRY(timer_choice_read(invocation, &choice, error));
+    DUE_TRY(invocation_find_masters(invocation, error));
+    struct response_copy answer = {0};
+    enum due_status status =
+        fetch_by_key(&invocation->masters, REQUEST_DUE_TIMER_HISTORY, &choice, &answer, error);
+    json_t *history =
+        json_loadb((const char *)answer.body.data, answer.body.size, JSON_ALLOW_NUL, NULL);
+    if (status != DUE_OK)
+        status =
+            fail_because(error, error, "cannot show the history of a key in \"%s\"", choice.topic);
+    else if (!json_is_array(json_object_get(history, "events")))
+        status = fail(error, DUE_DAMAGED, "the broker's answer is not a history");
+    else
+        print_history(history, invocation->json);
+    json_decref(history);
     response_copy_deinit(&answer);
     return status;
 }

@@ -1,34 +1,43 @@
 #include "client/duectl/timers/backlog.h"
 
 #include "client/duectl/rpc/collection.h"
+#include "client/duectl/timers/range.h"
 #include "client/lib/arguments.h"
 #include "proto/remoting/codes.h"
 
 static enum due_status add_counts(struct masters *masters, struct masters_group *group,
-                                  const char *topic, struct bytes edges, uint64_t *counts,
-                                  size_t period_count, struct due_error *error)
+                                  const char *topic, const struct range *range, struct bytes edges,
+                                  uint64_t *counts, size_t period_count, struct due_error *error)
 {
-    struct field fields[] = {{BYTES("topic"), bytes_of_text(topic)}, {BYTES("edges"), edges}};
+    struct range_fields fields = {0};
+    range_fields_add(&fields, range);
+    bool narrows = fields.count > 0;
+    range_fields_push(&fields, "topic", bytes_of_text(topic));
+    range_fields_push(&fields, "edges", edges);
     json_t *answer;
-    DUE_TRY(admin_fetch(masters, group, REQUEST_DUE_TIMER_COUNT, fields, COUNT_OF(fields), &answer,
-                        error));
+    DUE_TRY(admin_fetch(masters, group, REQUEST_DUE_TIMER_COUNT, fields.items, fields.count,
+                        &answer, error));
     const json_t *given = json_object_get(answer, "counts");
     bool is_whole = json_array_size(given) == period_count;
     for (size_t i = 0; i < period_count; i++)
         counts[i] += (uint64_t)json_integer_value(json_array_get(given, i));
+    bool ignored = narrows && !json_is_true(json_object_get(answer, "narrowed"));
     json_decref(answer);
+    if (ignored)
+        return range_fail_unsupported(error);
     return is_whole ? DUE_OK : fail(error, DUE_DAMAGED, "the broker's answer lacks the counts");
 }
 
 /* A group that does not have the topic yet has no timers in it. */
-static enum due_status sum_counts(struct masters *masters, const char *topic, struct bytes edges,
-                                  uint64_t *counts, size_t period_count, struct due_error *error)
+static enum due_status sum_counts(struct masters *masters, const char *topic,
+                                  const struct range *range, struct bytes edges, uint64_t *counts,
+                                  size_t period_count, struct due_error *error)
 {
     bool is_found = false;
     memset(counts, 0, period_count * sizeof(*counts));
     ARRAY_EACH (group, masters) {
         enum due_status status =
-            add_counts(masters, group, topic, edges, counts, period_count, error);
+            add_counts(masters, group, topic, range, edges, counts, period_count, error);
         if (status != DUE_NOT_FOUND)
             DUE_TRY(status);
         is_found |= status == DUE_OK;
@@ -37,8 +46,8 @@ static enum due_status sum_counts(struct masters *masters, const char *topic, st
 }
 
 enum due_status backlog_count_between(struct invocation *invocation, const char *topic,
-                                      const uint64_t *edges_ms, size_t edge_count, uint64_t *counts,
-                                      struct due_error *error)
+                                      const struct range *range, const uint64_t *edges_ms,
+                                      size_t edge_count, uint64_t *counts, struct due_error *error)
 {
     DUE_TRY(arguments_check_name("topic", topic, TOPIC_BYTES_MAX, error));
     DUE_TRY(invocation_find_masters(invocation, error));
@@ -47,8 +56,8 @@ enum due_status backlog_count_between(struct invocation *invocation, const char 
         buffer_append(&edges, i ? BYTES(",") : BYTES(""));
         buffer_append_decimal(&edges, (int64_t)edges_ms[i]);
     }
-    enum due_status status = sum_counts(&invocation->masters, topic, buffer_bytes(&edges), counts,
-                                        edge_count + 1, error);
+    enum due_status status = sum_counts(&invocation->masters, topic, range, buffer_bytes(&edges),
+                                        counts, edge_count + 1, error);
     buffer_deinit(&edges);
     return status;
 }
@@ -58,7 +67,11 @@ enum due_status backlog_count(struct invocation *invocation, const char *topic, 
 {
     uint64_t edges_ms[] = {range.from_ms, range.until_ms};
     uint64_t counts[COUNT_OF(edges_ms) + 1] = {0};
-    DUE_TRY(backlog_count_between(invocation, topic, edges_ms, COUNT_OF(edges_ms), counts, error));
+    /* The edges alone do for a range of time, and every release knows those. */
+    if (!range.prefix && !range.tag)
+        range = (struct range){.until_ms = RANGE_END_MS};
+    DUE_TRY(backlog_count_between(invocation, topic, &range, edges_ms, COUNT_OF(edges_ms), counts,
+                                  error));
     *count = counts[1];
     return DUE_OK;
 }

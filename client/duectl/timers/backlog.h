@@ -3,10 +3,11 @@
 
 #include "client/duectl/rpc/admin.h"
 
-/* Fills `edge_count` + 1 counts: before the first edge, between each two, and from the last on. */
+/* Fills `edge_count` + 1 counts: before the first edge, between each two, and from the last on.
+ * Only the timers of `range` count. */
 enum due_status backlog_count_between(struct invocation *invocation, const char *topic,
-                                      const uint64_t *edges_ms, size_t edge_count, uint64_t *counts,
-                                      struct due_error *error);
+                                      const struct range *range, const uint64_t *edges_ms,
+                                      size_t edge_count, uint64_t *counts, struct due_error *error);
 
 enum due_status backlog_count(struct invocation *invocation, const char *topic, struct range range,
                               uint64_t *count, struct due_error *error);

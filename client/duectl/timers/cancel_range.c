@@ -4,11 +4,10 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "client/duectl/output/instant.h"
 #include "client/duectl/output/progress.h"
-#include "client/duectl/output/text.h"
 #include "client/duectl/rpc/pipeline.h"
 #include "client/duectl/timers/backlog.h"
+#include "client/duectl/timers/range.h"
 #include "client/duectl/timers/timer_iter.h"
 #include "client/lib/produce/timer_control.h"
 
@@ -17,37 +16,6 @@ struct cancel_range {
     struct pipeline pipeline;
     struct progress progress;
 };
-
-/* "3 timers in orders, due before ..." */
-static void print_scope(FILE *stream, const struct timer_iter *iter, uint64_t count)
-{
-    (void)fprintf(stream, "%" PRIu64 " timer%s in %s", count, text_plural(count), iter->topic);
-    if (iter->range.from_ms)
-        (void)fprintf(stream, ", due from %s", instant_show(iter->range.from_ms).text);
-    if (iter->range.until_ms != RANGE_END_MS)
-        (void)fprintf(stream, "%s %s", iter->range.from_ms ? " until" : ", due before",
-                      instant_show(iter->range.until_ms).text);
-}
-
-static enum due_status confirm(const struct timer_iter *iter, uint64_t count,
-                               struct due_error *error)
-{
-    if (!isatty(STDIN_FILENO)) {
-        fail(error, DUE_DENIED,
-             "this would cancel %" PRIu64 " timer%s, and there is no terminal to ask on", count,
-             text_plural(count));
-        fail_hint(error, "add --yes");
-        return DUE_DENIED;
-    }
-    (void)fputs("Cancel ", stderr);
-    print_scope(stderr, iter, count);
-    (void)fputs("? [y/N] ", stderr);
-    char reply[16];
-    if (fgets(reply, sizeof(reply), stdin) &&
-        (strcasecmp(reply, "y\n") == 0 || strcasecmp(reply, "yes\n") == 0))
-        return DUE_OK;
-    return fail(error, DUE_DENIED, "nothing was cancelled");
-}
 
 static enum due_status cancel_timer(struct timer_iter *iter, const struct listed_timer *timer,
                                     struct due_error *error)
@@ -84,7 +52,7 @@ static void print_counts(const struct cancel_range *job, bool json)
         return;
     }
     printf("Cancelled ");
-    print_scope(stdout, &job->iter, cancelled);
+    range_print(stdout, job->iter.topic, &job->iter.range, cancelled);
     if (not_pending)
         printf("; %" PRIu64 " more had stopped being pending", not_pending);
     if (uncertain)
@@ -99,24 +67,24 @@ static void print_dry_run(const struct timer_iter *iter, uint64_t count, bool js
         return;
     }
     printf("Would cancel ");
-    print_scope(stdout, iter, count);
+    range_print(stdout, iter->topic, &iter->range, count);
     putchar('\n');
 }
 
 enum due_status cancel_range_run(struct invocation *invocation, struct range range,
-                                 enum cancel_range_mode mode, struct due_error *error)
+                                 enum range_mode mode, struct due_error *error)
 {
     const char *topic = invocation->arguments[0];
     struct cancel_range job = {
         .iter = {.topic = topic, .range = range, .visit = cancel_timer, .end_page = await_page}};
     uint64_t count;
     DUE_TRY(backlog_count(invocation, topic, range, &count, error));
-    if (mode == CANCEL_RANGE_DRY_RUN) {
+    if (mode == RANGE_DRY_RUN) {
         print_dry_run(&job.iter, count, invocation->json);
         return DUE_OK;
     }
-    if (mode == CANCEL_RANGE_ASK_FIRST && (count || !isatty(STDIN_FILENO)))
-        DUE_TRY(confirm(&job.iter, count, error));
+    if (mode == RANGE_ASK_FIRST && (count || !isatty(STDIN_FILENO)))
+        DUE_TRY(range_confirm("cancel", "cancelled", topic, &range, count, error));
 
     DUE_TRY(pipeline_open(&job.pipeline, invocation->client, error));
     job.iter.pending = count;

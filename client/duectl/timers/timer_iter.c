@@ -7,9 +7,10 @@
 
 #include "base/id_set.h"
 #include "base/memory.h"
-#include "client/duectl/rpc/admin.h"
+#include "client/duectl/timers/range.h"
 #include "client/lib/arguments.h"
 #include "proto/model/handle.h"
+#include "proto/model/properties.h"
 #include "proto/remoting/codes.h"
 
 enum {
@@ -49,19 +50,18 @@ static enum due_status fetch_page(struct merge_state *state, struct group_pages 
                                   struct due_error *error)
 {
     const struct timer_iter *iter = state->iter;
-    struct digits digits[3];
-    struct field start = {BYTES("fromMs"), digits_of(&digits[0], source->from_ms)};
-    if (source->page.cursor.size)
-        start = (struct field){BYTES("cursor"), buffer_bytes(&source->page.cursor)};
+    struct range range = iter->range;
+    range.from_ms = source->from_ms;
+    struct digits digits;
     uint64_t limit = min_u64(max_u64(state->left, 1), TIMER_PAGE_MAX);
-    const struct field fields[] = {
-        {BYTES("topic"), bytes_of_text(iter->topic)},
-        start,
-        {BYTES("untilMs"), digits_of(&digits[1], iter->range.until_ms)},
-        {BYTES("limit"), digits_of(&digits[2], limit)},
-        {BYTES("bodies"), iter->with_bodies ? BYTES("true") : BYTES("false")},
-    };
-    struct masters_request request = {REQUEST_DUE_TIMER_LIST, fields, COUNT_OF(fields), false};
+    struct range_fields fields = {0};
+    range_fields_push(&fields, "topic", bytes_of_text(iter->topic));
+    range_fields_push(&fields, "limit", digits_of(&digits, limit));
+    range_fields_push(&fields, "bodies", iter->with_bodies ? BYTES("true") : BYTES("false"));
+    if (source->page.cursor.size)
+        range_fields_push(&fields, "cursor", buffer_bytes(&source->page.cursor));
+    range_fields_add(&fields, &range);
+    struct masters_request request = {REQUEST_DUE_TIMER_LIST, fields.items, fields.count, false};
     enum due_status status =
         masters_call(state->masters, source->group, request, &source->page, error);
     if (status == DUE_NOT_FOUND) {
@@ -126,12 +126,28 @@ static bool admit(struct merge_state *state, struct group_pages *source)
     return true;
 }
 
+/* An older broker ignores a prefix and a tag. */
+static enum due_status check_fits(const struct range *range, const struct listed_timer *timer,
+                                  struct due_error *error)
+{
+    struct bytes properties = timer->delivery.message.properties;
+    bool is_damaged = properties_find(properties, BYTES(PROPERTY_DELIVER_MS)).size == 0;
+    if ((range->prefix && !bytes_start_with(properties_find(properties, BYTES(PROPERTY_DUE_KEY)),
+                                            bytes_of_text(range->prefix))) ||
+        (range->tag && !is_damaged &&
+         !bytes_equal(properties_find(properties, BYTES(PROPERTY_TAGS)),
+                      bytes_of_text(range->tag))))
+        return range_fail_unsupported(error);
+    return DUE_OK;
+}
+
 static enum due_status visit_all(struct merge_state *state, struct due_error *error)
 {
     for (struct group_pages *source; state->left;) {
         DUE_TRY(find_earliest(state, &source, error));
         if (!source)
             break;
+        DUE_TRY(check_fits(&state->iter->range, &source->next, error));
         if (admit(state, source)) {
             DUE_TRY(state->iter->visit(state->iter, &source->next, error));
             state->left--;

@@ -12,6 +12,7 @@
 
 #include "base/memory.h"
 #include "base/pack.h"
+#include "store/keys/key_history.h"
 #include "store/keys/rocks/rocks_folder.h"
 #include "store/keys/rocks/rocks_options.h"
 
@@ -26,7 +27,6 @@ struct rocks_index {
     char *path;
     size_t memory_bytes;
     struct clock *clock;
-    rocksdb_compactionfilter_t *expiry;
     rocksdb_readoptions_t *reading;
     rocksdb_readoptions_t *scanning;
     rocksdb_writeoptions_t *writing;
@@ -75,26 +75,43 @@ static enum status outcome(const struct rocks_index *rocks, const char *verb, ch
     return error_wrap(error, "cannot %s the key index in \"%s\"", verb, rocks->path);
 }
 
+/* What one compaction drops. It is shown the entries in order. */
+struct filter {
+    uint64_t now_ms;
+    struct event_counter events;
+};
+
 /* NOLINTBEGIN(readability-non-const-parameter): the signature is RocksDB's. */
-static unsigned char has_expired(void *clock, int level, const char *key, size_t key_size,
-                                 const char *stored, size_t size, char **new_value,
-                                 size_t *new_size, unsigned char *changed)
+static unsigned char is_dropped(void *state, int level, const char *key, size_t key_size,
+                                const char *stored, size_t size, char **new_value, size_t *new_size,
+                                unsigned char *changed)
 {
-    (void)level, (void)key, (void)key_size, (void)new_value, (void)new_size, (void)changed;
+    struct filter *filter = state;
+    (void)level, (void)new_value, (void)new_size, (void)changed;
     if (size <= EXPIRY_BYTES)
         return false;
     uint64_t expires_ms = unpack_at((const uint8_t *)stored + size - EXPIRY_BYTES, EXPIRY_BYTES);
-    return expires_ms != NEVER && expires_ms <= clock_wall_ms(clock);
+    return expires_ms <= filter->now_ms ||
+           event_counter_is_surplus(&filter->events, bytes_of(key, key_size));
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
-static const char *expiry_name(void *clock)
+static const char *filter_name(void *state)
 {
-    (void)clock;
+    (void)state;
     return "duemq.expiry";
 }
 
-static void expiry_release(void *clock)
+static rocksdb_compactionfilter_t *filter_create(void *clock,
+                                                 rocksdb_compactionfiltercontext_t *context)
+{
+    (void)context;
+    struct filter *filter = NEW(struct filter);
+    filter->now_ms = clock_wall_ms(clock);
+    return rocksdb_compactionfilter_create(filter, free, is_dropped, filter_name);
+}
+
+static void keep_clock(void *clock)
 {
     (void)clock;
 }
@@ -113,7 +130,9 @@ static enum status open_locked(struct rocks_index *rocks, bool create, struct er
 
     rocksdb_options_t *options = rocks_options_create(rocks->memory_bytes);
     rocksdb_options_set_create_if_missing(options, !exists);
-    rocksdb_options_set_compaction_filter(options, rocks->expiry);
+    rocksdb_options_set_compaction_filter_factory(
+        options, rocksdb_compactionfilterfactory_create(rocks->clock, keep_clock, filter_create,
+                                                        filter_name));
     char *fault = NULL;
     rocks->database = rocksdb_open(options, rocks->path, &fault);
     rocksdb_options_destroy(options);
@@ -320,7 +339,6 @@ struct key_index *rocks_index_create(const char *path, size_t memory_bytes, stru
         .path = bytes_duplicate(bytes_of_text(path)),
         .memory_bytes = memory_bytes,
         .clock = clock,
-        .expiry = rocksdb_compactionfilter_create(clock, expiry_release, has_expired, expiry_name),
         .reading = rocksdb_readoptions_create(),
         .scanning = rocksdb_readoptions_create(),
         .writing = rocksdb_writeoptions_create(),
@@ -345,7 +363,6 @@ void rocks_index_destroy(struct key_index *index)
     rocksdb_writeoptions_destroy(rocks->writing);
     rocksdb_readoptions_destroy(rocks->scanning);
     rocksdb_readoptions_destroy(rocks->reading);
-    rocksdb_compactionfilter_destroy(rocks->expiry);
     free(rocks->path);
     free(rocks);
 }

@@ -74,6 +74,9 @@ def test_every_operation_answers_as_the_file_says(start_broker, visit):
         assert api.get(path).status == 200, path
     api.patch(f"{TOPIC}/timers/a", delay="2h").ok()
     api.delete(f"{TOPIC}/timers/a").ok()
+    api.get(f"{TOPIC}/timers/a/history").ok()
+    api.delete(f"{TOPIC}/timers?prefix=a").ok()
+    api.post(f"{TOPIC}/fire?prefix=a").ok()
     handle = api.patch(f"{TOPIC}/handles/{handle}", delayMs=DAY).ok()["handle"]
     api.delete(f"{TOPIC}/handles/{handle}").ok()
     api.post(f"{GROUP}/dead-letters/resend", untilOffset=1).ok()

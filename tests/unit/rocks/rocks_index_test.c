@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/random.h"
+#include "store/keys/key_history.h"
 #include "tests/support/expect.h"
 #include "tests/support/scratch.h"
 
@@ -229,6 +230,50 @@ Test(rocks, expired_and_removed_entries_give_their_space_back)
     cr_assert(holds("expired", ""));
     cr_assert(holds("nearly", "1"));
     cr_assert(holds("never", "2"));
+}
+
+static void put_entry(struct key_sink *sink, struct bytes name, struct bytes value,
+                      uint64_t expires_ms)
+{
+    (void)sink;
+    keys->put(keys, name, value, expires_ms);
+}
+
+static void put_events(const char *key, uint32_t count)
+{
+    struct key_sink sink = {put_entry, DAY_MS};
+    for (uint32_t i = 1; i <= count; i++) {
+        uint8_t space[KEY_EVENT_BYTES_MAX];
+        struct buffer event = BUFFER_OVER(space);
+        key_event_encode(&event, (struct key_event){KEY_EVENT_FIRED, now_ms, i, .offset = i});
+        key_history_store(&sink, 1, bytes_of_text(key), buffer_bytes(&event));
+    }
+}
+
+static bool keeps_events(const char *key, uint64_t first, uint64_t last)
+{
+    struct buffer events = {0};
+    ASSERT_OK(key_history_read(keys, 1, bytes_of_text(key), now_ms, DAY_MS, &events, &error),
+              &error);
+    struct bytes rest = buffer_bytes(&events);
+    for (struct key_event event; key_event_take(&rest, &event) && event.offset == first;)
+        first++;
+    buffer_deinit(&events);
+    return first == last + 1;
+}
+
+Test(rocks, a_key_keeps_only_its_newest_events_on_the_disk)
+{
+    put_events("busy", 10000);
+    put_events("calm", 3);
+    put("a", "1");
+    save();
+    cr_assert_gt(bytes_in("keys/*.sst"), 300 * KIB);
+
+    churn_until_under(50 * KIB);
+
+    cr_assert(keeps_events("busy", 10000 - HISTORY_EVENTS_MAX + 1, 10000));
+    cr_assert(keeps_events("calm", 1, 3));
 }
 
 Test(rocks, a_half_created_folder_counts_as_none)
