@@ -137,7 +137,8 @@ static void check_changed(const struct resend_workload *workload, const struct f
     SIM_CHECK(workload->peer.sim,
               bytes_equal(response->body, BYTES("{\"count\":1}")) ||
                   (life->in_doubt && bytes_equal(response->body, BYTES("{\"count\":0}"))),
-              "the prefix %s, which has one timer, gave %.*s", life->key, BYTES_ARG(response->body));
+              "the prefix %s, which has one timer, gave %.*s", life->key,
+              BYTES_ARG(response->body));
 }
 
 /* A request that is in doubt may replace or move its own timer once more. */
