@@ -41,6 +41,7 @@ def test_the_image_keeps_to_its_memory_limit_and_its_volume(podman, sources):
 
     def start():
         limits = ["--memory=256m", "--memory-swap=256m", f"--cgroup-parent={own_cgroup()}"]
+        limits += ["--ulimit=nofile=4096", "--ulimit=nproc=4096"]  # podman's may exceed ours
         options = ["--name=broker", "--network=none", "--volume=data:/var/lib/duemq", *limits]
         podman("run", "--detach", *options, "--env=DUEMQ_DISK_RESERVE=0", "duemq")
         wait_for(lambda: "OK" in podman("exec", "broker", "duectl", "health", check=False), "it")
