@@ -27,9 +27,11 @@ struct job {
     /* May be NULL. While it returns true, the `finish` of a reader's job is postponed. */
     bool (*must_wait)(struct job *job);
 
-    /* Long work is done in slices. If `run` succeeds and leaves this set, the job is run again
-     * after its thread's other work. */
+    /* Long work is done in slices. If `run` succeeds and leaves this set, the job goes to the back
+     * of the reader's queue, to be run again. */
     bool unfinished;
+    /* The same for a job of the dispatch thread that is to be run again there. */
+    bool stays;
 
     uint64_t position; /* the dispatch thread runs it only when it has got this far in the log */
     enum status status;

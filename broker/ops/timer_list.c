@@ -63,7 +63,7 @@ static enum status run_page(struct job *job, const struct job_tools *tools, stru
     struct page *page = CONTAINER_OF(job, struct page, job.job);
     struct timer_search *search = page->session.search;
     TRY(timer_search_step(search, tools->timers, tools->key_index, &page->visitor, error));
-    job->unfinished = has_room(page) && !timer_search_is_done(search) && --page->steps_left > 0;
+    job->stays = has_room(page) && !timer_search_is_done(search) && --page->steps_left > 0;
     return page->status;
 }
 
@@ -278,7 +278,7 @@ static enum status run_narrow_count(struct job *job, const struct job_tools *too
     if (!count->search)
         return count_range(count, tools->timers, error);
     TRY(timer_search_step(count->search, tools->timers, tools->key_index, &count->visitor, error));
-    job->unfinished = !timer_search_is_done(count->search);
+    job->stays = !timer_search_is_done(count->search);
     return STATUS_OK;
 }
 

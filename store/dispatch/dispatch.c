@@ -150,9 +150,9 @@ static enum status tolerate_full_disk(struct dispatch *dispatch, enum status sta
     return STATUS_OK;
 }
 
-/* Returns whether more could start at once. A job that leaves `unfinished` set is run again in the
- * next step, and sets `*any_unfinished`. */
-static bool run_jobs(struct dispatch *dispatch, bool *any_unfinished)
+/* Returns whether more could start at once. A job that leaves `stays` set is run again in the
+ * next step, and sets `*any_stays`. */
+static bool run_jobs(struct dispatch *dispatch, bool *any_stays)
 {
     struct job_tools tools = {&dispatch->cache, &dispatch->log_files, &dispatch->queue_index,
                               dispatch->keys.index, &dispatch->timers};
@@ -163,10 +163,10 @@ static bool run_jobs(struct dispatch *dispatch, bool *any_unfinished)
             continue;
         if (count++ == JOBS_PER_STEP)
             return true;
-        job->unfinished = false;
+        job->unfinished = job->stays = false;
         job->status = job->run(job, &tools, &job->error);
-        if (job->unfinished && job->status == STATUS_OK) {
-            *any_unfinished = true;
+        if (job->stays && job->status == STATUS_OK) {
+            *any_stays = true;
             continue;
         }
         link_remove(&job->link);
@@ -284,14 +284,14 @@ static enum status work(struct dispatch *dispatch, uint64_t *wait_ms, bool *fini
         return dispatch_checkpoint(dispatch, error);
     }
 
-    bool any_unfinished = false;
-    bool jobs_wait = run_jobs(dispatch, &any_unfinished);
+    bool any_stays = false;
+    bool jobs_wait = run_jobs(dispatch, &any_stays);
     if (atomic_exchange(&dispatch->checkpoint_wanted, false))
         dispatch->hurried |=
             dispatch->unsaved || dispatch->scan.position > dispatch->queue_index.end;
     if (checkpoint_wait_ms(dispatch) == 0)
         TRY(tolerate_full_disk(dispatch, dispatch_checkpoint(dispatch, error), error));
-    *wait_ms = (log_waits && !must_save(dispatch)) || jobs_wait || any_unfinished
+    *wait_ms = (log_waits && !must_save(dispatch)) || jobs_wait || any_stays
                    ? 0
                    : checkpoint_wait_ms(dispatch);
     if (jobs_wait)
