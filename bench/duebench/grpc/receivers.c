@@ -198,6 +198,7 @@ void grpc_receivers_step(struct grpc_receivers *receivers)
 void grpc_receivers_open(struct grpc_receivers *receivers, struct consumer *consumer)
 {
     const struct options *options = consumer->target->options;
+    ASSERT(options->connections > 0);
     size_t count = max_u64(options->in_flight / options->pull_count, 1);
     *receivers = (struct grpc_receivers){
         .consumer = consumer,
