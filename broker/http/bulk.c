@@ -64,7 +64,7 @@ static bool is_refused_whole(const struct bulk *bulk)
         if (bulk->results[i].http_status != first)
             return false;
     return first == HTTP_STATUS_UNAUTHORIZED || first == HTTP_STATUS_FORBIDDEN ||
-           first == HTTP_STATUS_SERVICE_UNAVAILABLE;
+           first == HTTP_STATUS_SERVICE_UNAVAILABLE || first == HTTP_STATUS_GATEWAY_TIMEOUT;
 }
 
 /* Each is the object that the item's handler wrote, with the status as its first member. */

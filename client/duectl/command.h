@@ -4,7 +4,7 @@
 #include <argp.h>
 
 #include "client/duectl/credentials.h"
-#include "client/duectl/rpc/masters.h"
+#include "client/lib/control/masters.h"
 
 enum {
     ARGUMENTS_MAX = 2,

@@ -264,14 +264,183 @@ DUE_API enum due_status due_cancel_handle(struct due_producer *producer, const c
 
 /* Reschedules a pending timer and keeps its message, or returns DUE_NOT_PENDING. Set `delay_ms`
  * or `due_ms`. With neither the timer fires now, and a repeating timer then keeps its schedule.
- * `receipt` may be NULL, and gets only `broker_name` and a `recall_handle` that replaces the old
- * one. */
+ * `receipt` may be NULL, and gets only `broker_name`, `due_ms` and a `recall_handle` that replaces
+ * the old one. */
 DUE_API enum due_status due_move(struct due_producer *producer, const char *topic, const char *key,
                                  uint64_t delay_ms, uint64_t due_ms, struct due_receipt *receipt,
                                  struct due_error *error);
 DUE_API enum due_status due_move_handle(struct due_producer *producer, const char *handle,
                                         uint64_t delay_ms, uint64_t due_ms,
                                         struct due_receipt *receipt, struct due_error *error);
+
+/* ---- Repeats. This section and the next three need DueMQ ---- */
+
+/* In a change, a field that is zero stays as it is, and one that is DUE_NONE is removed. */
+#define DUE_NONE UINT64_MAX
+
+enum {
+    DUE_PREVIEW_TIMES_MAX = 100
+};
+
+/* Changes a pending repeat's rule, and keeps its message. Of `rule` it reads `delay_ms`, `due_ms`
+ * and the fields from `every_ms` on. The pending occurrence stays unless `rule` sets a time,
+ * `every_ms`, `cron`, `zone` or `start_ms`. `receipt` is as for due_move. */
+DUE_API enum due_status due_change_rule(struct due_producer *producer, const char *topic,
+                                        const char *key, const struct due_message *rule,
+                                        struct due_receipt *receipt, struct due_error *error);
+
+/* Leaves out a repeat's next occurrence. `receipt` is as for due_move. */
+DUE_API enum due_status due_skip(struct due_producer *producer, const char *topic, const char *key,
+                                 struct due_receipt *receipt, struct due_error *error);
+
+/* Gives the first times at which a repeating message would fire, and schedules nothing. `*count`
+ * is the room in `times_ms`, and afterwards how many it holds. */
+DUE_API enum due_status due_preview(struct due_producer *producer, const struct due_message *rule,
+                                    uint64_t *times_ms, size_t *count, struct due_error *error);
+
+/* ---- Looking at timers, and cancelling or firing many ----
+ *
+ * A visitor runs on the calling thread, and may use any handle. What it gets is valid until it
+ * returns, has no pointer that is NULL, and may gain fields at the end. */
+
+struct due_timer {
+    const char *key; /* empty if it has none */
+    const char *recall_handle;
+    uint64_t due_ms;
+    const uint64_t *next_ms; /* a repeat's next five times, from `due_ms` on */
+    size_t next_count;
+    uint64_t held; /* not 0 if it is due, and waits for its topic's pause or rate */
+    const char *id;
+    const char *tag;
+    const void *body; /* empty in a list; followed by a NUL that `body_size` does not count */
+    size_t body_size;
+    const struct due_property *properties; /* including those of its schedule, such as DUE_CRON */
+    size_t property_count;
+};
+
+/* Returns 0 to go on, and anything else to end a list. */
+typedef int due_timer_visitor(void *context, const struct due_timer *timer);
+
+/* Visits the key's pending timer, or returns DUE_NOT_PENDING. */
+DUE_API enum due_status due_show(struct due_producer *producer, const char *topic, const char *key,
+                                 due_timer_visitor *visit, void *context, struct due_error *error);
+
+/* What does not apply to an event is empty or 0. */
+struct due_event {
+    /* "scheduled", "moved", "replaced", "cancelled", "fired", "expired" or "dead" */
+    const char *event;
+    uint64_t at_ms;
+    uint64_t due_ms;
+    const char *id;
+    const char *user;
+    const char *group;
+    const char *reason;
+};
+
+typedef void due_event_visitor(void *context, const struct due_event *event);
+/* `state` is "waiting", "in_flight", "done", "dead" or "expired". */
+typedef void due_state_visitor(void *context, const char *group, const char *state);
+
+/* Visits what became of the key, oldest first, and then each consumer group's state for its last
+ * firing. An unknown key has no events. Either visitor may be NULL. */
+DUE_API enum due_status due_history(struct due_producer *producer, const char *topic,
+                                    const char *key, due_event_visitor *visit_event,
+                                    due_state_visitor *visit_state, void *context,
+                                    struct due_error *error);
+
+/* Some of a topic's pending timers: those that match every field that is set. The calls below take
+ * NULL for all. They do not wait for pipelined sends, so flush those first. */
+struct due_selection {
+    size_t size;
+    const char *prefix; /* of the key */
+    const char *tag;
+    uint64_t from_ms;  /* due at or after this time */
+    uint64_t until_ms; /* due before this time */
+};
+#define DUE_SELECTION_INIT DUE_SIZED(due_selection)
+
+/* Visits them in the order of their due times. */
+DUE_API enum due_status due_timers_list(struct due_producer *producer, const char *topic,
+                                        const struct due_selection *selection,
+                                        due_timer_visitor *visit, void *context,
+                                        struct due_error *error);
+DUE_API enum due_status due_timers_count(struct due_producer *producer, const char *topic,
+                                         const struct due_selection *selection, uint64_t *count,
+                                         struct due_error *error);
+
+/* Cancel them, or fire them now and in order. `*count` is how many were confirmed, also after a
+ * failure; `count` may be NULL. A selection that sets no field is refused. */
+DUE_API enum due_status due_timers_cancel(struct due_producer *producer, const char *topic,
+                                          const struct due_selection *selection, uint64_t *count,
+                                          struct due_error *error);
+DUE_API enum due_status due_timers_fire(struct due_producer *producer, const char *topic,
+                                        const struct due_selection *selection, uint64_t *count,
+                                        struct due_error *error);
+
+/* ---- Topics. After DUE_UNCERTAIN, these calls are safe to repeat ---- */
+
+/* A paused topic holds its timers when they fall due. They stay pending. */
+DUE_API enum due_status due_topic_pause(struct due_client *client, const char *topic,
+                                        struct due_error *error);
+DUE_API enum due_status due_topic_resume(struct due_client *client, const char *topic,
+                                         struct due_error *error);
+
+struct due_topic_settings {
+    size_t size;
+    uint64_t rate;      /* fire at most this many timers a second, in the whole cluster */
+    uint64_t expire_ms; /* for the messages that set none */
+};
+#define DUE_TOPIC_SETTINGS_INIT DUE_SIZED(due_topic_settings)
+
+DUE_API enum due_status due_topic_set(struct due_client *client, const char *topic,
+                                      const struct due_topic_settings *settings,
+                                      struct due_error *error);
+
+/* ---- Consumer groups. The same holds for these ---- */
+
+/* A paused group is given no messages. */
+DUE_API enum due_status due_group_pause(struct due_client *client, const char *group,
+                                        struct due_error *error);
+DUE_API enum due_status due_group_resume(struct due_client *client, const char *group,
+                                         struct due_error *error);
+
+struct due_group_settings {
+    size_t size;
+    uint64_t retries;        /* before a failed message becomes a dead letter */
+    uint64_t backoff_ms;     /* the wait before the first retry, which then doubles */
+    uint64_t backoff_max_ms; /* the longest wait */
+};
+#define DUE_GROUP_SETTINGS_INIT DUE_SIZED(due_group_settings)
+
+/* Creates the group if need be. */
+DUE_API enum due_status due_group_set(struct due_client *client, const char *group,
+                                      const struct due_group_settings *settings,
+                                      struct due_error *error);
+
+/* The group gets the messages from that time on again, and skips the earlier ones: 0 is the
+ * beginning, and DUE_NONE the end. With `topic` NULL, in all the topics that it reads. */
+DUE_API enum due_status due_group_reset(struct due_client *client, const char *group,
+                                        const char *topic, uint64_t time_ms,
+                                        struct due_error *error);
+
+enum due_choice {
+    DUE_LEAVE = 0,
+    DUE_RESEND = 1, /* to this group alone, with all its retries restored */
+    DUE_DISCARD = 2,
+    DUE_STOP = 3, /* leave it, and visit no more */
+};
+
+struct due_delivery;
+
+/* The letter's `retries` is its number of attempts, and its property FAILURE_REASON says why the
+ * last one failed. It must not be passed to due_finish or due_retry. */
+typedef enum due_choice due_dead_letter_visitor(void *context, const struct due_delivery *letter);
+
+/* Visits the group's dead letters, oldest first in each broker group, and does with each what the
+ * visitor chooses. */
+DUE_API enum due_status due_dead_letters(struct due_client *client, const char *group,
+                                         due_dead_letter_visitor *visit, void *context,
+                                         struct due_error *error);
 
 /* ---- Consumer ---- */
 

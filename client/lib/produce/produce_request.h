@@ -21,6 +21,9 @@ struct produce_request {
     /* How much at the end of `properties` is a resend id that the library has added. That is left
      * out for a broker that does not announce resend ids. */
     size_t resend_id_bytes;
+    /* Set for a request that only reads, and so may be sent twice. It is borrowed until the
+     * outcome, and gets the response's body. */
+    struct buffer *read_into;
 
     /* Zero, except in a message that duectl imports from another broker. */
     uint32_t user_flag;

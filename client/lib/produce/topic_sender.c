@@ -45,6 +45,8 @@ static bool is_move(int32_t code)
 
 static const char *action_of(const struct produce_request *request)
 {
+    if (request->read_into)
+        return "look up a key in";
     if (request->is_cancel)
         return "cancel a timer in";
     return is_move(request->code) ? "move a timer in" : "send to";
@@ -197,7 +199,7 @@ static void forget_latest(struct send *send)
 
 static void note_written(struct send *send)
 {
-    if (send->request.route_key.kind != ROUTE_KEY_KEY)
+    if (send->request.route_key.kind != ROUTE_KEY_KEY || send->request.read_into)
         return;
     struct topic_sender *sender = send->sender;
     struct send *earlier;
@@ -284,6 +286,16 @@ static const struct due_error *check_late_recall(const struct send *send,
     return uncertain;
 }
 
+/* Returns an error, made in `no_memory`, or NULL. */
+static const struct due_error *copy_body(const struct send *send, const struct frame *response,
+                                         struct due_error *no_memory)
+{
+    if (buffer_try_append(send->request.read_into, response->body))
+        return NULL;
+    fail_memory(no_memory);
+    return no_memory;
+}
+
 static void on_outcome(struct call *call, const struct frame *response,
                        const struct due_error *error)
 {
@@ -295,12 +307,17 @@ static void on_outcome(struct call *call, const struct frame *response,
     if (!error) {
         connection_reset_breaker(call->connection);
         send->sender->last_error.status = DUE_OK;
-        error = check_late_recall(send, &refusal);
+        error = send->request.read_into ? copy_body(send, response, &refusal)
+                                        : check_late_recall(send, &refusal);
         if (error)
             fail_send(send, error);
         else
             send->done(send, response, NULL);
         return;
+    }
+    if (send->request.read_into) {
+        refusal = error_of_read(error);
+        error = &refusal;
     }
     if (error->response_code != RESPONSE_ILLEGAL_MESSAGE && error->status != DUE_NOT_PENDING)
         send->sender->route_expiry_ms = 0; /* the route may be stale */
@@ -457,10 +474,11 @@ void topic_senders_send(struct topic_senders *senders, struct send *send)
     send->outlasts_resend_id = send->deadline_ms > loop_now_ms() + RESEND_MS_MAX;
     send->expiry.fire = on_expiry;
     send->call.code = send->request.code;
-    bool has_fields = send->call.code == REQUEST_RECALL || is_move(send->call.code);
+    bool has_fields =
+        send->call.code == REQUEST_RECALL || is_move(send->call.code) || send->request.read_into;
     send->call.write = has_fields ? write_fields : write_send;
     send->call.done = on_outcome;
-    send->call.needs_commit = true;
+    send->call.needs_commit = !send->request.read_into;
     send->call.not_pending_code = send->request.not_pending_code;
     send->call.requirement = send->request.requirement;
     send->call.payload_bytes = send->request.properties.size + send->request.body.size;

@@ -211,6 +211,25 @@ def test_an_interrupted_import_says_where_it_stopped_and_the_next_adds_the_rest(
     assert duectl.json("topic", "show", "t")["timers"]["accepted"] == count
 
 
+def test_rows_take_expiry_jitter_bounds_and_what_to_do_if_pending(duectl, new_broker):
+    header = "key,due,body,every,start,until,missed,expire,jitter,if_pending\n"
+    until_ms = DUE_MS + 86_400_000
+    load(duectl, header + f"r,,a,1h,{DUE},{until_ms},ALL,5m,,\nj,{DUE},a,,,,,,10m,\n")
+    [(jittered_ms,)] = [row[1:] for row in timers(duectl, "key", "dueMs") if row[0] == "j"]
+
+    again = f"r,,b,1h,{DUE},{until_ms},all,5m,,keep\nj,{DUE},b,,,,,,10m,update\n"
+    assert load(duectl, header + again) == (1, 1, 0)
+
+    repeat, once = sorted(parse(original := export(duectl)), key=lambda t: t["key"], reverse=True)
+    assert (repeat["body"], repeat["dueMs"], repeat["missed"]) == ("a", DUE_MS, "all")
+    assert (repeat["until"], repeat["expire"]) == (f"{NEXT_YEAR}-06-02T09:00:00.000Z", "5m")
+    assert (once["body"], once["dueMs"]) == ("b", jittered_ms)
+    assert DUE_MS <= jittered_ms <= DUE_MS + 600_000
+    other = Duectl(new_broker().start().address)
+    other.run("timer", "import", body=original.encode())
+    assert export(other) == original
+
+
 def test_an_import_into_the_released_broker_says_that_a_second_run_is_not_safe(
     new_broker, released
 ):

@@ -109,7 +109,8 @@ def test_both_libraries_export_the_header_and_nothing_else(prefix, libraries):
     archive = run(*symbols, libraries / "libduemq.a").split()
 
     assert "due_send" in declared
-    assert set(shared) == {"DUEMQ_0.1"} | {f"{name}@@DUEMQ_0.1" for name in declared}
+    assert {name.partition("@@")[0] for name in shared} == {"DUEMQ_0.1", "DUEMQ_0.2"} | declared
+    assert sum(name.endswith("@@DUEMQ_0.1") for name in shared) == 29  # as it was released
     assert set(archive) == declared
 
 

@@ -4,6 +4,9 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
+from client.test_groups import A, B, fleet  # noqa: F401
 from harness.timing import DAY
 
 TOPIC = "/v1/topics/orders"
@@ -113,3 +116,31 @@ def test_a_request_past_a_limit_changes_nothing(api):
 
     assert bulk(api, "send", []) == []
     api.get(TOPIC).refused("not_found")
+
+
+def test_each_item_reaches_the_group_that_owns_it(fleet, visit):  # noqa: F811
+    api, other = (visit(fleet.nodes[name]) for name in (A, B))
+    items = [{"key": f"k{i % 20}", "delay": "1h", "body": str(i)} for i in range(40)]
+
+    assert outcomes(bulk(api, "send", [*items, {"delay": "x"}])) == [200] * 40 + ["invalid"]
+    cancelled = bulk(other, "cancel", [{"key": f"k{i}"} for i in range(10, 30)])
+
+    assert outcomes(cancelled) == [204] * 10 + ["not_pending"] * 10
+    bodies = [api.get(f"{TOPIC}/timers/k{i}").ok()["body"] for i in range(10)]
+    assert bodies == [str(i + 20) for i in range(10)]
+    assert all(node.client().status()["timers"]["accepted"] for node in fleet.nodes.values())
+
+
+@pytest.mark.long
+def test_no_item_is_confirmed_without_its_commit(new_group, visit):
+    group = new_group()
+    master = group.add().start()
+    slave = group.add(slave_of=master.address).start()
+    api = visit(group.settle())
+    bulk(api, "send", [{}])
+
+    slave.freeze()
+    reply = api.post(f"{TOPIC}/bulk/send", items=[{}, {}])
+    slave.thaw()
+
+    reply.refused("no_answer")

@@ -136,6 +136,7 @@ struct flaky {
     int losses;
     char first_id[64];
     bool ids_differ;
+    int resend_ids; /* how many requests had their id as one */
     struct due_client *client;
     struct due_producer *producer;
 };
@@ -148,15 +149,23 @@ static int lose_answers(struct mock *mock, const struct frame *request, struct f
     if (mock->requests == 0)
         (void)snprintf(flaky->first_id, sizeof(flaky->first_id), "%.*s", BYTES_ARG(id));
     flaky->ids_differ |= !bytes_equal(id, bytes_of_text(flaky->first_id));
+    flaky->resend_ids +=
+        id.size &&
+        bytes_equal(id, properties_find(frame_field(request, BYTES("i")), BYTES(PROPERTY_DUE_ID)));
     return mock->requests < flaky->losses ? MOCK_HANG_UP : RESPONSE_OK;
+}
+
+static void flaky_start(struct flaky *flaky, uint32_t timeout_ms)
+{
+    mock_start(&flaky->mock);
+    flaky->client = open_client(flaky->mock.address);
+    flaky->producer = open_producer(flaky->client, timeout_ms);
 }
 
 static void flaky_open(struct flaky *flaky, int losses, uint32_t timeout_ms)
 {
     *flaky = (struct flaky){.mock.answer = lose_answers, .losses = losses};
-    mock_start(&flaky->mock);
-    flaky->client = open_client(flaky->mock.address);
-    flaky->producer = open_producer(flaky->client, timeout_ms);
+    flaky_start(flaky, timeout_ms);
 }
 
 static void flaky_close(struct flaky *flaky)
@@ -176,6 +185,61 @@ Test(control, a_cancel_whose_answer_is_lost_is_asked_again_under_the_same_id)
     flaky_close(&flaky);
     cr_assert_eq(flaky.mock.requests, 3);
     cr_assert(flaky.first_id[0] && !flaky.ids_differ);
+}
+
+Test(control, a_keyed_send_is_repeated_only_to_a_broker_that_announces_resend_ids)
+{
+    struct due_message message = keyed("k", "x", FAR_MS);
+    struct due_message unkeyed = message_of("x");
+    struct flaky older;
+    struct flaky newer = {.mock = {.answer = lose_answers, .peers = "{\"resendIds\":true}"},
+                          .losses = 3};
+    flaky_open(&older, 1, PATIENCE_MS);
+    flaky_start(&newer, PATIENCE_MS);
+
+    MUST_FAIL(due_send(older.producer, "t", &message, NULL, &error), DUE_UNCERTAIN,
+              "not confirmed");
+    MUST_FAIL(due_send(newer.producer, "t", &unkeyed, NULL, &error), DUE_UNCERTAIN,
+              "not confirmed");
+    MUST(due_send(newer.producer, "t", &message, NULL, &error));
+
+    flaky_close(&older);
+    flaky_close(&newer);
+    cr_assert(older.mock.requests == 1 && older.resend_ids == 0);
+    cr_assert(newer.mock.requests == 4 && newer.resend_ids == 3);
+}
+
+static int hang_up_and_downgrade(struct mock *mock, const struct frame *request,
+                                 struct frame *reply)
+{
+    (void)request, (void)reply;
+    mock->peers[0] = '\0';
+    return MOCK_HANG_UP;
+}
+
+Test(control, a_keyed_send_is_not_repeated_to_a_successor_that_would_store_it_again)
+{
+    struct due_message message = keyed("k", "x", FAR_MS);
+    struct flaky flaky = {
+        .mock = {.answer = hang_up_and_downgrade, .peers = "{\"resendIds\":true}"}};
+    flaky_start(&flaky, PATIENCE_MS);
+
+    MUST_FAIL(due_send(flaky.producer, "t", &message, NULL, &error), DUE_UNCERTAIN, "resend ids");
+
+    flaky_close(&flaky);
+    cr_assert_eq(flaky.mock.requests, 1);
+}
+
+Test(control, a_read_whose_answer_is_lost_is_asked_again)
+{
+    struct flaky flaky;
+    flaky_open(&flaky, 1, PATIENCE_MS);
+
+    MUST_FAIL(due_history(flaky.producer, "t", "k", NULL, NULL, NULL, &error), DUE_DAMAGED,
+              "not JSON");
+
+    flaky_close(&flaky);
+    cr_assert_eq(flaky.mock.requests, 2);
 }
 
 Test(control, a_recall_whose_answer_is_lost_is_asked_again)

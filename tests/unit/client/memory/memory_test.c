@@ -345,6 +345,46 @@ Test(memory, asking_and_replying_go_on)
     rig_destroy(run.rig);
 }
 
+/* ---- Inspecting ---- */
+
+static int count_timer(void *count, const struct due_timer *timer)
+{
+    *(uint64_t *)count += strcmp(timer->key, "k") == 0;
+    return 0;
+}
+
+static void count_event(void *count, const struct due_event *event)
+{
+    *(uint64_t *)count += strcmp(event->event, "scheduled") == 0;
+}
+
+static void inspect(struct run *run)
+{
+    struct due_client *client = insist_on_client(run);
+    struct due_producer *producer = insist_on_producer(run, client);
+    const char *topic = run->rig->name;
+    uint64_t count;
+    INSIST(run, due_timers_count(producer, topic, NULL, &count, &error));
+    INSIST(run, due_timers_list(producer, topic, NULL, count_timer, &count, &error));
+    INSIST(run, due_show(producer, topic, "k", count_timer, &count, &error));
+    INSIST(run, due_history(producer, topic, "k", count_event, NULL, &count, &error));
+    MUST(due_producer_close(producer, &error));
+    MUST(due_client_close(client, &error));
+    end_shortage(run);
+    cr_assert_eq(count, 4, "in %s", run->name);
+}
+
+Test(memory, what_is_read_of_timers_is_whole)
+{
+    struct run run = {.rig = rig_create()};
+    struct due_message message = message_of("x");
+    message.key = "k";
+    message.delay_ms = DAY_MS;
+    MUST(due_send(run.rig->producer, run.rig->name, &message, NULL, &error));
+    fail_each_allocation(&run, inspect, (struct shortage){0}, 1);
+    rig_destroy(run.rig);
+}
+
 /* ---- TLS and signatures ---- */
 
 static void send_once(struct run *run)

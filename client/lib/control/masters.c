@@ -1,4 +1,4 @@
-#include "client/duectl/rpc/masters.h"
+#include "client/lib/control/masters.h"
 
 #include <unistd.h>
 
@@ -166,7 +166,7 @@ enum due_status masters_call(struct masters *masters, struct masters_group *grou
     enum due_status status = call_master(masters, group, request, answer, error);
     response_copy_deinit(&unwanted);
     if (status == DUE_UNSUPPORTED)
-        fail_hint(error, "this command needs DueMQ; for RocketMQ, use its mqadmin");
+        fail_hint(error, "this needs DueMQ; for RocketMQ, use its mqadmin");
     if (status != DUE_UNAVAILABLE && status != DUE_UNCERTAIN)
         return status;
     if (answer->refusal.reason == REASON_WRONG_GROUP)

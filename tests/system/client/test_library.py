@@ -1,0 +1,31 @@
+"""What libduemq and an import must gather from, or spread over, several broker groups."""
+
+import os
+import subprocess
+
+from client.test_groups import A, B, fleet  # noqa: F401
+from client.test_import import DUE, load
+from harness.paths import program
+from harness.timing import PATIENCE_S
+
+
+def test_the_calls_that_inspect_and_control_cover_every_broker_group(fleet):  # noqa: F811
+    result = subprocess.run(
+        [program("client_tests"), "--filter", "inspecting/*", "--jobs=2"],
+        env={**os.environ, "DUEMQ_TEST_PEER": fleet.nodes[A].address},
+        capture_output=True,
+        text=True,
+        timeout=10 * PATIENCE_S,
+        check=False,
+    )
+    assert result.returncode == 0, result.stderr
+    assert "Tested: 0 " not in result.stderr
+
+
+def test_a_second_import_finds_the_rows_without_a_key_in_their_groups(fleet):  # noqa: F811
+    text = "due,body\n" + f"{DUE},x\n" * 100
+
+    assert load(fleet.duectl(A), text) == (100, 0, 0)
+    assert load(fleet.duectl(B), text) == (0, 0, 100)
+
+    assert all(node.client().status()["timers"]["pending"] > 20 for node in fleet.nodes.values())
