@@ -3,17 +3,15 @@
 #include "broker/core/consume/message_state.h"
 #include "broker/core/consume/retries.h"
 
-static enum key_event_kind outcome_of(const struct group *group, const struct key_event *fired,
-                                      struct bytes outcomes, bool *sent_back)
+static struct key_event outcome_of(const struct group *group, const struct key_event *fired,
+                                   struct bytes outcomes)
 {
     for (struct key_event event; key_event_take(&outcomes, &event);) {
         if (bytes_equal(event.group, group->name) && event.at_ms >= fired->at_ms &&
-            bytes_equal(event.unique_key, fired->unique_key)) {
-            *sent_back = event.sent_back;
-            return event.kind;
-        }
+            bytes_equal(event.unique_key, fired->unique_key))
+            return event;
     }
-    return KEY_EVENT_NONE;
+    return (struct key_event){0};
 }
 
 /* A pull consumer acknowledges a retry only by its offset, which names no message. So a retry that
@@ -36,8 +34,8 @@ const char *last_firing_state(const struct core *core, const struct topic *topic
                               const struct group *group, const struct key_event *fired,
                               struct bytes outcomes)
 {
-    bool sent_back = false;
-    switch (outcome_of(group, fired, outcomes, &sent_back)) {
+    struct key_event outcome = outcome_of(group, fired, outcomes);
+    switch (outcome.kind) {
     case KEY_EVENT_DEAD:
         return "dead";
     case KEY_EVENT_EXPIRED:
@@ -45,7 +43,9 @@ const char *last_firing_state(const struct core *core, const struct topic *topic
     case KEY_EVENT_DONE:
         return "done";
     case KEY_EVENT_RETRYING:
-        return sent_back && !has_retries(core, group) ? "done" : "waiting";
+        if (outcome.sent_back)
+            return has_retries(core, group) ? "in_flight" : "done";
+        return message_state_of_retry(group, &outcome) == MESSAGE_PASSED ? "done" : "in_flight";
     default:
         break;
     }

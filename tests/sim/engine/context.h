@@ -4,6 +4,7 @@
 #include "tests/sim/engine/profile.h"
 #include "tests/sim/workloads/control_requests.h"
 #include "tests/sim/workloads/mixed_workload.h"
+#include "tests/sim/workloads/resend_workload.h"
 
 struct context {
     enum pace pace;
@@ -17,6 +18,7 @@ struct context {
     struct control_requests control_requests; /* its workload is NULL if the scenario has none */
     struct mixed_workload
         *mixed_workload; /* NULL in a scenario without transactions, pops and locks */
+    struct resend_workload *resend_workload; /* NULL in a scenario without the control workload */
 };
 
 static inline bool context_has_group(const struct context *context)

@@ -60,6 +60,11 @@ static void audit_control_requests(struct context *context)
     control_requests_audit(&context->control_requests);
 }
 
+static void step_resend_workload(struct context *context)
+{
+    resend_workload_step(context->resend_workload);
+}
+
 static void step_mixed_workload(struct context *context)
 {
     mixed_workload_step(context->mixed_workload);
@@ -126,6 +131,7 @@ static const struct action {
     {crowd, 2, CONTROL},
     {race, 4, CONTROL},
     {audit_control_requests, 3, CONTROL},
+    {step_resend_workload, 10, CONTROL},
     {step_mixed_workload, 30, MIXED_WORKLOAD},
     {fault_lose_key_index, 1, FAULTS | CONTROL},
     {fault_fill_disk, 1, FAULTS},
@@ -300,8 +306,10 @@ struct scenario_summary scenario_run(uint64_t seed)
     mixed_workload_draw_settings(world);
     fleet_start(context.fleet);
     traffic_init(&context.traffic, world, context.pace);
-    if (!one_in(context.random, 4))
+    if (!one_in(context.random, 4)) {
         control_requests_init(&context.control_requests, &context.traffic);
+        context.resend_workload = resend_workload_open(&world->admin);
+    }
     if (one_in(context.random, 3))
         context.mixed_workload = mixed_workload_open(world);
 
@@ -313,6 +321,8 @@ struct scenario_summary scenario_run(uint64_t seed)
     context_await_calm(&context);
     if (context.mixed_workload)
         mixed_workload_close(context.mixed_workload);
+    if (context.resend_workload)
+        resend_workload_close(context.resend_workload);
     if (context.control_requests.control_workload)
         control_requests_finish(&context.control_requests);
     world_finish(world);

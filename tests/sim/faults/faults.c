@@ -72,6 +72,7 @@ void fault_leave_garbage(struct context *context)
 void fault_lose_key_index(struct context *context)
 {
     fault_cut_power(context);
+    resend_workload_note_lost_key_index(context->resend_workload);
     control_workload_wipe_key_index(context->control_requests.control_workload, context->node);
 }
 

@@ -156,7 +156,7 @@ def test_each_group_shows_how_far_it_has_got_with_the_last_firing(server, api):
     api.delete(KEY).refused("not_pending", 'its last event is "dead"')
 
 
-def test_a_message_that_a_pull_consumer_sends_back_waits_and_then_dies(server, api):
+def test_a_message_that_a_pull_consumer_sends_back_is_in_flight_and_then_dies(server, api):
     client = server.client()
     api.put(KEY, delay="1h").ok()
     fire(api)
@@ -165,7 +165,7 @@ def test_a_message_that_a_pull_consumer_sends_back_waits_and_then_dies(server, a
     assert states(api) == {"pullers": "done"}
 
     client.call(requests.send_back("pullers", record.position, level=18)).ok()
-    assert (names(api)[-1], states(api)) == ("fired", {"pullers": "waiting"})
+    assert (names(api)[-1], states(api)) == ("fired", {"pullers": "in_flight"})
     client.call(requests.send_back("pullers", record.position, level=-1)).ok()
     assert (names(api)[-1], states(api)) == ("dead", {"pullers": "dead"})
     assert 'last event is "dead"' in client.call(control.cancel("orders", "order-4711")).remark
