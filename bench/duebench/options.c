@@ -51,6 +51,7 @@ static const struct setting settings[] = {
     {"quiet", KIND_FLAG, AT(quiet), "no", 0, 0, "Show no progress"},
     {"keep", KIND_FLAG, AT(keep), "no", 0, 0, "Keep the topic even if every check passes"},
     {"binary", KIND_FLAG, AT(binary), "no", 0, 0, "Send binary headers, not JSON"},
+    {"ids", KIND_FLAG, AT(ids), "no", 0, 0, "Give each keyed timer a resend id (DueMQ only)"},
     {"follow", KIND_FLAG, AT(follow), "no", 0, 0,
      "Go on with whichever node of the group becomes the master (DueMQ only)"},
     {"size", KIND_SIZE, AT(body_bytes), "256", CHECKER_BODY_BYTES_MIN, BODY_BYTES_MAX,

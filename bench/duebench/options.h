@@ -15,6 +15,7 @@ struct options {
     bool quiet;
     bool keep;
     bool binary;
+    bool ids;
     bool follow;
     uint64_t body_bytes;
     uint64_t queues;

@@ -10,6 +10,7 @@
 #define BLANK_BORN     "<born_time__>"
 #define BLANK_DUE      "<due_time___>"
 #define BLANK_SEQUENCE "<sequence______>"
+#define BLANK_ID       "<resend_id_____>"
 #define BLANK_KEY      "<key_____>"
 
 #define CANCEL_BODY "-"
@@ -76,6 +77,12 @@ void send_template_init(struct send_template *send_template, const struct target
     if (kind == SEND_KEYED_TIMER || kind == SEND_REPEAT)
         properties_append(&properties, BYTES(PROPERTY_DUE_KEY), BYTES("order-" BLANK_KEY));
     properties_append(&properties, BYTES(PROPERTY_UNIQUE_KEY), buffer_bytes(&key));
+    /* The same text as the UNIQ_KEY, as libduemq sends it. */
+    if (kind == SEND_KEYED_TIMER && target->options->ids) {
+        key.size -= BYTES(BLANK_SEQUENCE).size;
+        buffer_append(&key, BYTES(BLANK_ID));
+        properties_append(&properties, BYTES(PROPERTY_DUE_ID), buffer_bytes(&key));
+    }
     properties_append(&properties, BYTES("WAIT"), BYTES("true"));
 
     const struct login *login = &target->options->login;
@@ -111,6 +118,7 @@ void send_template_init(struct send_template *send_template, const struct target
     send_template->due_at = find_blank(send_template, BYTES(BLANK_DUE));
     send_template->key_at = find_blank(send_template, BYTES(BLANK_KEY));
     send_template->sequence_at = find_blank(send_template, BYTES(BLANK_SEQUENCE));
+    send_template->id_at = find_blank(send_template, BYTES(BLANK_ID));
 }
 
 void send_template_deinit(struct send_template *send_template)
@@ -153,6 +161,8 @@ struct stamp send_template_fill(const struct send_template *send_template, struc
     fill_blank(request + send_template->born_at, BYTES(BLANK_BORN), born_ms, 10);
     uint64_t sequence = cancels ? CANCEL_SEQUENCE_BASE + spec->key : stamp.sequence;
     fill_blank(request + send_template->sequence_at, BYTES(BLANK_SEQUENCE), sequence, 16);
+    if (send_template->id_at)
+        fill_blank(request + send_template->id_at, BYTES(BLANK_ID), sequence, 16);
     return stamp;
 }
 

@@ -37,6 +37,7 @@ struct send_template {
     size_t due_at;
     size_t key_at;
     size_t sequence_at;
+    size_t id_at;
 };
 
 void send_template_init(struct send_template *send_template, const struct target *target,

@@ -179,9 +179,13 @@ static void merge(const struct key_state *state, struct bytes others, uint64_t s
 
     if (events.count > 1)
         qsort(events.items, events.count, sizeof(*events.items), compare_events);
-    for (size_t i = minus_u64(events.count, HISTORY_EVENTS_MAX); i < events.count; i++)
-        if (i == 0 || compare_events(&events.items[i - 1], &events.items[i]) != 0)
-            key_event_encode(out, events.items[i]);
+    /* An event may be in the key's entry and in one of its own. */
+    size_t count = 0;
+    ARRAY_EACH (each, &events)
+        if (count == 0 || compare_events(&events.items[count - 1], each) != 0)
+            events.items[count++] = *each;
+    for (size_t i = minus_u64(count, HISTORY_EVENTS_MAX); i < count; i++)
+        key_event_encode(out, events.items[i]);
     free(events.items);
 }
 

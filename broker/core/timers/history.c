@@ -84,8 +84,8 @@ void history_append_end_of(struct core *core, struct record *record, const struc
 {
     struct history_space space;
     struct buffer events = BUFFER_OVER(space.data);
-    if (history_is_kept(core, catalog_topic(&core->store.catalog, record->topic),
-                        record->business_key)) {
+    const struct topic *topic = catalog_topic(&core->store.catalog, record->topic);
+    if (history_is_kept(core, topic, record->business_key)) {
         struct key_event first;
         struct bytes rest = state->history;
         /* The next occurrence of a repeat goes on carrying its first event. */
@@ -98,7 +98,12 @@ void history_append_end_of(struct core *core, struct record *record, const struc
         event.unique_key = record->type == RECORD_FIRE ? properties_find(record->message.properties,
                                                                          BYTES(PROPERTY_UNIQUE_KEY))
                                                        : state->timer.unique_key;
+        size_t start = events.size;
         encode_now(core, event, &events);
+        /* A new timer could then overwrite the key's entry without having seen this event. */
+        if (!record->repeats && key_overlay_skips(&core->key_overlay, record))
+            append_events(core, topic, record->business_key,
+                          bytes_after(buffer_bytes(&events), start), true);
     }
     record->history = buffer_bytes(&events);
     core_append(core, record);
@@ -182,6 +187,9 @@ enum status history_find_last(struct core *core, const struct topic *topic,
 {
     struct key_event event;
     *last = (struct key_event){0};
+    /* The overlay has skipped the end of this timer. */
+    if (state->kind == KEY_FREE && state->timer.key.id)
+        return STATUS_OK;
     for (struct bytes rest = state->history; key_history_take(state, &rest, &event);)
         *last = event;
     if (last->at_ms + core->settings->retention_ms < clock_wall_ms(core->clock))

@@ -150,12 +150,26 @@ bool key_overlay_may_be_cancelled(struct key_overlay *key_overlay, struct timer_
     return (slot->id == key.id ? slot->end : slot->previous_end) > position;
 }
 
+static bool ends_in_its_turn(const struct record *record)
+{
+    return record->type == RECORD_FIRE ||
+           (record->type == RECORD_CANCEL && record->reason == CANCEL_EXPIRED);
+}
+
+bool key_overlay_skips(const struct key_overlay *key_overlay, const struct record *record)
+{
+    size_t uncounted = HASH_COUNT(key_overlay->entries) - key_overlay->changed_count;
+    return ends_in_its_turn(record) && !key_overlay->store->following &&
+           uncounted >= key_overlay->changes.limit / 2;
+}
+
 void key_overlay_apply(struct key_overlay *key_overlay, const struct record *record)
 {
     /* A slave counts these too, since nothing else keeps its replay from piling them up. */
     key_overlay->applying_firing =
-        (record->repeats || record->type == RECORD_FIRE) && !key_overlay->store->following;
-    if (record->type != RECORD_FIRE || record->history.size)
+        (record->repeats || ends_in_its_turn(record)) && !key_overlay->store->following;
+    if (!ends_in_its_turn(record) ||
+        (record->history.size && !key_overlay_skips(key_overlay, record)))
         keys_changed_by(record, &key_overlay->sink);
     if (record->type != RECORD_CANCEL)
         return;

@@ -6,7 +6,8 @@
  * needs it is put off, and tried again once the answer is in. A change that comes in between
  * overrules the answer, so whatever the overlay says is true as of the end of the log.
  *
- * Firings are tracked here only for a key's history: the catalog knows which timers have fired.
+ * The catalog knows which timers have fired or expired. So those ends are tracked here only for a
+ * key's history, and only while there is room: a burst must not fill the memory.
  * Timers are not tracked by their id. A look-up of one is answered from the log if dispatch has not
  * reached it yet, and waits for dispatch only if the timer may just have been cancelled. */
 #pragma once
@@ -67,6 +68,9 @@ struct bytes key_overlay_peek(const struct key_overlay *key_overlay, struct byte
 /* False only if no cancel of the timer, and no move, lies after that position in the log. */
 bool key_overlay_may_be_cancelled(struct key_overlay *key_overlay, struct timer_key key,
                                   uint64_t position);
+
+/* Whether the record ends a keyed timer in a way that the overlay is not going to show. */
+bool key_overlay_skips(const struct key_overlay *key_overlay, const struct record *record);
 
 /* Takes in a record that was just appended. */
 void key_overlay_apply(struct key_overlay *key_overlay, const struct record *record);

@@ -91,12 +91,13 @@ class SdkApplication(Program):
         group: str = "",
         due_ms: int = 0,
         transaction: str = "",
+        twice: bool = False,
         **properties: str,
     ) -> Mapping[str, str]:
         """Returns the message's `id` and its recall `handle`."""
         message = {"topic": topic, "body": base64.b64encode(body).decode(), "tag": tag}
         options = {"keys": keys, "group": group, "dueMs": due_ms, "properties": properties}
-        return dict(self.call("send", **message, **options, transaction=transaction))
+        return dict(self.call("send", **message, **options, transaction=transaction, twice=twice))
 
     def receive(self, count: int = 1, *, ack: bool = True, invisible_s: int = 60) -> list[Delivery]:
         """Has the simple consumer receive until it holds `count`. The last call may bring more."""

@@ -21,7 +21,7 @@ type request struct {
 	Body                                                        []byte
 	Properties                                                  map[string]string
 	DueMs, InvisibleS                                           int64
-	SQL                                                         bool
+	SQL, Twice                                                  bool
 }
 
 type object = map[string]any
@@ -102,6 +102,12 @@ func (a *application) send(r request, reply object) (err error) {
 	}
 
 	var receipts []*rocketmq.SendReceipt
+	if r.Twice {
+		if receipts, err = a.producer.Send(context.Background(), message); err != nil {
+			return err
+		}
+		reply["firstId"] = receipts[0].MessageID
+	}
 	transaction := a.producer.BeginTransaction()
 	if r.Transaction == "" {
 		receipts, err = a.producer.Send(context.Background(), message)

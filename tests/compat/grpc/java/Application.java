@@ -18,6 +18,7 @@ import org.apache.rocketmq.client.apis.consumer.ConsumeResult;
 import org.apache.rocketmq.client.apis.consumer.FilterExpression;
 import org.apache.rocketmq.client.apis.consumer.FilterExpressionType;
 import org.apache.rocketmq.client.apis.consumer.SimpleConsumer;
+import org.apache.rocketmq.client.apis.message.Message;
 import org.apache.rocketmq.client.apis.message.MessageBuilder;
 import org.apache.rocketmq.client.apis.message.MessageView;
 import org.apache.rocketmq.client.apis.producer.Producer;
@@ -33,6 +34,7 @@ public final class Application {
 
     private static final class Request {
         String command, topic, body, tag, group, transaction, handle, filter, id;
+        boolean twice;
         String[] topics, keys;
         Map<String, String> properties;
         long dueMs, invisibleS;
@@ -115,12 +117,16 @@ public final class Application {
         }
         request.properties.forEach(message::addProperty);
 
+        Message built = message.build();
+        if (request.twice) {
+            reply.put("firstId", producer.send(built).getMessageId().toString());
+        }
         SendReceipt receipt;
         if (request.transaction.isEmpty()) {
-            receipt = producer.send(message.build());
+            receipt = producer.send(built);
         } else {
             Transaction transaction = producer.beginTransaction();
-            receipt = producer.send(message.build(), transaction);
+            receipt = producer.send(built, transaction);
             if (request.transaction.equals("commit")) {
                 transaction.commit();
             } else if (request.transaction.equals("rollback")) {

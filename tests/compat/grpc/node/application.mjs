@@ -92,10 +92,11 @@ const commands = {
       properties: new Map(Object.entries(request.properties)),
     };
     const transaction = request.transaction ? producer.beginTransaction() : undefined;
+    const first = request.twice ? await producer.send(message) : undefined;
     const receipt = await producer.send(message, transaction);
     if (request.transaction === "commit") await transaction?.commit();
     if (request.transaction === "rollback") await transaction?.rollback();
-    return { id: receipt.messageId, handle: receipt.recallHandle };
+    return { id: receipt.messageId, handle: receipt.recallHandle, firstId: first?.messageId };
   },
 
   async recall({ topic, handle }) {

@@ -87,12 +87,13 @@ class Application:
         message.keys.update(request["keys"])
         message.properties.update(request["properties"])
         transaction = self.sender.begin_transaction() if request["transaction"] else None
+        first_id = self.sender.send(message).message_id if request["twice"] else None
         receipt = self.sender.send(message, transaction)
         if request["transaction"] == "commit":
             transaction.commit()
         elif request["transaction"] == "rollback":
             transaction.rollback()
-        return {"id": receipt.message_id, "handle": receipt.recall_handle}
+        return {"id": receipt.message_id, "handle": receipt.recall_handle, "firstId": first_id}
 
     def recall(self, request):
         self.sender.recall_message(request["topic"], request["handle"])
