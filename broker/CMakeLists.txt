@@ -14,12 +14,12 @@ pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(NGHTTP2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 add_library(broker STATIC ${sources})
-target_link_libraries(broker PUBLIC base proto proto_secret store PkgConfig::JANSSON
+target_link_libraries(broker PUBLIC base proto proto_health proto_secret store PkgConfig::JANSSON
   proto_grpc PkgConfig::NGHTTP2
   PRIVATE PkgConfig::INIH PkgConfig::YAML PkgConfig::CRYPTO llhttp)
 
 # What http/embed.h builds in, by assembly that must stay in its file.
-file(GLOB console CONFIGURE_DEPENDS http/console/*)
+file(GLOB_RECURSE console CONFIGURE_DEPENDS http/console/*)
 set_source_files_properties(http/console/pages.c PROPERTIES OBJECT_DEPENDS "${console}"
   COMPILE_OPTIONS -fno-lto)
 set_source_files_properties(http/api/reports.c PROPERTIES

@@ -31,7 +31,7 @@ find_library(CSV_LIBRARY csv REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS duectl/*.c)
 list(FILTER sources EXCLUDE REGEX /main.c$)
 add_library(duectl_commands STATIC ${sources})
-target_link_libraries(duectl_commands PUBLIC client base_linux store PkgConfig::JANSSON
+target_link_libraries(duectl_commands PUBLIC client base_linux proto_health store PkgConfig::JANSSON
   PkgConfig::XXHASH ${CSV_LIBRARY})
 add_executable(duectl duectl/main.c)
 target_link_libraries(duectl PRIVATE duectl_commands)

@@ -3,6 +3,11 @@ file(GLOB sources CONFIGURE_DEPENDS model/*.c remoting/*.c filter/*.c)
 add_library(proto STATIC ${sources})
 target_link_libraries(proto PUBLIC base PRIVATE PkgConfig::DEFLATE PkgConfig::LZ4 PkgConfig::ZSTD)
 
+# Apart, so that libduemq does not link jansson.
+file(GLOB sources CONFIGURE_DEPENDS health/*.c)
+add_library(proto_health STATIC ${sources})
+target_link_libraries(proto_health PUBLIC base PkgConfig::JANSSON)
+
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3)
 file(GLOB sources CONFIGURE_DEPENDS security/*.c)
 add_library(proto_secret STATIC ${sources})

@@ -193,6 +193,8 @@ void forwarding_init(struct forwarding *forwarding, struct ops *ops, struct serv
     struct server_options links = options;
     links.buffer_bytes = SIZE_MAX;
     peers_init(&forwarding->peers, links, &ops->cluster->node_state);
+    forwarding->survey.peers = &forwarding->peers;
+    ops->survey = &forwarding->survey;
     options.handler = &handler;
     options.listener_count = 0;
     server_init(&forwarding->streams, options);
@@ -208,6 +210,7 @@ void forwarding_deinit(struct forwarding *forwarding)
             hop->handler->unreachable(hop, &(struct op_refusal){.error = &error});
         outlet_destroy(outlet);
     }
+    survey_deinit(&forwarding->survey);
     server_deinit(&forwarding->streams);
     peers_deinit(&forwarding->peers);
 }
@@ -218,6 +221,7 @@ void forwarding_step(struct forwarding *forwarding)
     mux_complete(&forwarding->ready);
     server_resume(&forwarding->peers.server);
     server_resume(&forwarding->streams);
+    survey_step(&forwarding->survey);
     LIST_EACH (outlet, &forwarding->outlets, struct outlet, link)
         outlet_step(outlet);
 }

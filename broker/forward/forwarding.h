@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/cluster/peer.h"
+#include "broker/cluster/survey.h"
 #include "broker/net/mux.h"
 #include "broker/ops/op.h"
 
@@ -13,6 +14,7 @@ struct forwarding {
 
     struct peers peers;    /* the connections of the links that this node has dialled */
     struct server streams; /* the streams of its hops */
+    struct survey survey;  /* it dials with `peers` */
     struct link outlets;
     struct link inlets;
     struct link ready; /* for mux_complete */

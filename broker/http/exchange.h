@@ -66,6 +66,7 @@ struct exchange {
     struct buffer login;  /* "user:password"; empty without credentials */
     json_t *body;         /* NULL, or an object with the route's members, of the right types */
     bool omits_content;   /* the method is HEAD */
+    bool omits_challenge; /* a script asks for the password, so the browser must not */
     bool is_http_1_0;
     bool keep_alive;
 

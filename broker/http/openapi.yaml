@@ -69,6 +69,36 @@ paths:
           description: Its place
           content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}
         default: *error
+  /v1/cluster/health:
+    get:
+      operationId: getHealth
+      summary: Ask every node, and give the verdict of `duectl health`
+      responses:
+        "200":
+          description: The verdict, whatever it is. What other nodes have said is up to a second old
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: *error
+  /v1/cluster/rates:
+    get:
+      operationId: getClusterRates
+      summary: Rates and lateness of the masters, whichever node is asked
+      responses:
+        "200":
+          description: The rates
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rates"}}}
+        default: *error
+  /v1/rights:
+    get:
+      operationId: getRights
+      summary: Who the caller is, and what it may do
+      parameters:
+        - {name: topic, in: query, schema: {type: string}}
+        - {name: group, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: Its rights
+          content: {application/json: {schema: {$ref: "#/components/schemas/Rights"}}}
+        default: *error
   /v1/rates:
     get:
       operationId: getRates
@@ -953,6 +983,29 @@ components:
           type: array
           items: {type: object, properties: {node: *text, address: *text, master: *flag, inSync: *flag}}
         others: {type: array, items: {type: object, properties: {brokerName: *text, addresses: *addresses}}}
+    Health:
+      type: object
+      required: [health, problems, pending, node, nowMs, nodes]
+      properties:
+        health: {enum: [OK, WARNING, CRITICAL]}
+        problems: {type: array, items: *text, description: The worst first}
+        pending: {type: integer, description: In the broker groups whose master answers}
+        node: {type: string, description: The id of the node that was asked}
+        nowMs: {type: integer, description: By its clock}
+        nodes:
+          type: array
+          description: What each gives for /v1/cluster, or else `brokerName`, `node`, `address` and `trouble`
+          items: {type: object, required: [reachable], properties: {reachable: *flag}, additionalProperties: true}
+    Rights:
+      type: object
+      required: [admin]
+      properties:
+        user: {type: string, description: Unless the caller needs no credentials}
+        admin: *flag
+        send: {type: boolean, description: "With `topic`: it may schedule, move and cancel"}
+        read: {type: boolean, description: "With `topic`: it may see timers and receive"}
+        consume: {type: boolean, description: "With `group`: it may receive and see dead letters"}
+        clear: {type: boolean, description: "With `group`: it may resend and discard dead letters"}
     Figures:
       type: object
       required: [put, putBytes, got, gotBytes]

@@ -7,6 +7,7 @@ static const struct bytes header_names[HEADER_COUNT] = {
     [HEADER_EXPECT] = BYTES_INIT("Expect"),
     [HEADER_ORIGIN] = BYTES_INIT("Origin"),
     [HEADER_FETCH_SITE] = BYTES_INIT("Sec-Fetch-Site"),
+    [HEADER_REQUESTED_WITH] = BYTES_INIT("X-Requested-With"),
 };
 
 static struct parser *parser_of(llhttp_t *llhttp)

@@ -99,6 +99,8 @@ enum status request_accept(struct exchange *exchange, const struct request_head 
         error_set(error, STATUS_DENIED, "this broker takes only TLS");
         return error_hint(error, "use https://");
     }
+    exchange->omits_challenge =
+        bytes_equal(head->headers[HEADER_REQUESTED_WITH], BYTES("XMLHttpRequest"));
     TRY(request_check_origin(exchange, head, error));
     TRY(read_credentials(exchange, head->headers[HEADER_AUTHORIZATION], error));
     buffer_reserve(&exchange->values, head->target.size);

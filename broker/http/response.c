@@ -120,7 +120,7 @@ static void write_head(struct buffer *out, struct exchange *exchange, unsigned h
     buffer_append(out, bytes_of(common_headers, sizeof(common_headers) - 1));
     if (!exchange->keep_alive || exchange->is_http_1_0)
         write_header(out, BYTES("Connection"), exchange->keep_alive ? "keep-alive" : "close");
-    if (http_status == HTTP_STATUS_UNAUTHORIZED)
+    if (http_status == HTTP_STATUS_UNAUTHORIZED && !exchange->omits_challenge)
         write_header(out, BYTES("WWW-Authenticate"), "Basic realm=\"DueMQ\", charset=\"UTF-8\"");
     if (http_status == HTTP_STATUS_METHOD_NOT_ALLOWED)
         write_header(out, BYTES("Allow"), (const char *)exchange->allowed.data);

@@ -34,6 +34,7 @@
 const struct route routes[] = {
     {"GET", "/", serve_page, .kind = ROUTE_PAGE},
     {"GET", "/console/{file}", serve_page, .kind = ROUTE_PAGE},
+    {"GET", "/console/{folder}/{file}", serve_page, .kind = ROUTE_PAGE},
 
     {"GET", "/health", serve_health, .kind = ROUTE_PROBE},
     {"GET", "/health/master", serve_master_health, .kind = ROUTE_PROBE},
@@ -43,6 +44,9 @@ const struct route routes[] = {
     {"GET", "/v1/openapi.yaml", .serve = serve_openapi},
     {"GET", "/v1/status", serve_report, .op = OP_STATUS},
     {"GET", "/v1/cluster", serve_report, .op = OP_CLUSTER},
+    {"GET", "/v1/cluster/health", .serve = serve_cluster_health},
+    {"GET", "/v1/cluster/rates", serve_cluster_rates, .op = OP_RATES},
+    {"GET", "/v1/rights", serve_report, OP_RIGHTS, .query = INPUTS(TEXT("topic"), TEXT("group"))},
     {"GET", "/v1/rates", serve_report, OP_RATES, .query = INPUTS(TEXT("topic"))},
     {"GET", "/v1/counts", serve_counts, .query = INPUTS(TEXT("topic"), TEXT("edges"), NARROWING)},
     {"POST", "/v1/preview", serve_preview,

@@ -46,6 +46,8 @@ extern const struct route routes[];
 /* api/reports.c */
 route_handler serve_health, serve_master_health, serve_index, serve_openapi, serve_report,
     serve_one, serve_set_topic, serve_delete_topic, serve_delete_group;
+/* api/health.c */
+route_handler serve_cluster_health, serve_cluster_rates;
 /* api/schedule.c */
 route_handler serve_send, serve_cancel, serve_move;
 /* From the body's delay, delayMs, at or dueMs. Leaves `*due` alone if it has none. */

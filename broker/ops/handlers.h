@@ -31,6 +31,7 @@ op_function op_set_topic, op_control_topic, op_delete_topic, op_delete_route, op
 op_function op_list_callbacks, op_set_callback, op_delete_callback;
 /* status.c, rates.c and cluster_report.c */
 op_function op_status, op_list_topics, op_list_groups, op_rates, op_cluster;
+op_function op_survey, op_rights;
 /* routes.c */
 op_function op_route, op_broker_groups, op_topic_names, op_topic_configs;
 /* find.c */

@@ -60,6 +60,7 @@ struct ops {
     struct core *core;
     struct cluster *cluster;
     struct forwarding *forwarding; /* set by forwarding_init */
+    struct survey *survey;         /* the same */
     const struct access *access;
     const char *io_name;
     const size_t *connection_count;          /* of the main port, for the status report */

@@ -58,6 +58,8 @@ enum op_id {
     OP_STATUS,
     OP_RATES,
     OP_CLUSTER,
+    OP_SURVEY,
+    OP_RIGHTS,
     OP_LIST_TOPICS,
     OP_LIST_GROUPS,
 

@@ -34,6 +34,8 @@ const struct op op_table[OP_COUNT] = {
     [OP_STATUS] = {"status", OP_ANY_NODE, RANK_OBSERVER, .run = op_status, .barrier = BARRIER_NOT_STUCK},
     [OP_RATES] = {"rates", OP_ANY_NODE, RANK_OBSERVER, .run = op_rates},
     [OP_CLUSTER] = {"cluster", OP_ANY_NODE, RANK_CLIENT, .run = op_cluster},
+    [OP_SURVEY] = {"survey", OP_ANY_NODE, RANK_OBSERVER, .run = op_survey},
+    [OP_RIGHTS] = {"rights", OP_ANY_NODE, RANK_OBSERVER, .run = op_rights},
     [OP_LIST_TOPICS] = {"list_topics", OP_READS, RANK_OBSERVER, .run = op_list_topics},
     [OP_LIST_GROUPS] = {"list_groups", OP_READS, RANK_OBSERVER, .run = op_list_groups},
 

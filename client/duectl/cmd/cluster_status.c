@@ -81,7 +81,7 @@ static enum due_status show(struct node_command *command, struct due_error *erro
     size_t index;
     json_t *node;
     json_array_foreach (nodes, index, node)
-        compare_with_master(node, discovery_master(nodes, node_text(node, "brokerName")));
+        compare_with_master(node, nodes_master(nodes, node_text(node, "brokerName")));
     json_array_foreach (nodes, index, node) {
         json_object_del(node, "nodes");
         json_object_del(node, "others");

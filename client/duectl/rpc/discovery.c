@@ -20,25 +20,6 @@ struct discovery {
     struct due_error first_error;
 };
 
-const char *node_text(json_t *node, const char *name)
-{
-    const char *text = json_string_value(json_object_get(node, name));
-    return text ? text : "";
-}
-
-json_t *node_member(json_t *node, const char *name)
-{
-    size_t index;
-    json_t *member;
-    json_t *found = NULL;
-    json_array_foreach (json_object_get(node, "nodes"), index, member)
-        if ((node_is(member, "address", name) ||
-             strcasecmp(node_text(member, "node"), name) == 0) &&
-            !node_says(found, "inSync"))
-            found = member;
-    return found;
-}
-
 static struct node_rpc node_rpc_for(const char *address)
 {
     return (struct node_rpc){
@@ -116,7 +97,7 @@ static void collect(struct discovery *discovery, struct node_query *query, json_
         fail_because(&error, &error, "unreachable");
         json_object_set_new(query->reported, "reachable", json_false());
         json_object_set_new(query->reported, "trouble", json_of_text(error.cause));
-        json_array_append(nodes, query->reported);
+        nodes_insert(nodes, query->reported);
         return;
     }
     /* A node may be reached under several names. */
@@ -124,28 +105,10 @@ static void collect(struct discovery *discovery, struct node_query *query, json_
         json_object_set(discovery->answered, node_text(answer, "node"), answer);
         json_object_set_new(answer, "address", json_of_text(query->rpc.address));
         json_object_set_new(answer, "reachable", json_true());
-        json_array_append(nodes, answer);
+        nodes_insert(nodes, answer);
         learn_from(discovery, answer);
     }
     json_decref(answer);
-}
-
-static int compare_nodes(json_t *one, json_t *other)
-{
-    int order = strcmp(node_text(one, "brokerName"), node_text(other, "brokerName"));
-    return order ? order : strverscmp(node_text(one, "address"), node_text(other, "address"));
-}
-
-static void append_sorted(json_t *sorted, json_t *found)
-{
-    size_t index;
-    json_t *node;
-    json_array_foreach (found, index, node) {
-        size_t place;
-        BISECT(place, 0, json_array_size(sorted),
-               compare_nodes(json_array_get(sorted, place), node) > 0);
-        json_array_insert(sorted, place, node);
-    }
 }
 
 static enum due_status add_node_list(struct discovery *discovery, const char *list,
@@ -165,10 +128,8 @@ enum due_status discovery_run(struct node_client *client, const char *name_serve
 {
     struct discovery discovery = {.client = client, .answered = json_object()};
     enum due_status status = add_node_list(&discovery, name_servers, error);
-    json_t *found = json_array();
     for (size_t i = 0; i < discovery.queries.count; i++)
-        collect(&discovery, discovery.queries.items[i], found);
-    append_sorted(nodes, found);
+        collect(&discovery, discovery.queries.items[i], nodes);
 
     if (status == DUE_OK && json_object_size(discovery.answered) == 0) {
         status = fail_because(error, &discovery.first_error,
@@ -185,26 +146,7 @@ enum due_status discovery_run(struct node_client *client, const char *name_serve
     }
     free(discovery.queries.items);
     json_decref(discovery.answered);
-    json_decref(found);
     return status;
-}
-
-static json_int_t epoch_of(json_t *node)
-{
-    return json_integer_value(json_object_get(node, "epoch"));
-}
-
-json_t *discovery_master(json_t *nodes, const char *group)
-{
-    json_t *latest = NULL;
-    size_t index;
-    json_t *node;
-    json_array_foreach (nodes, index, node)
-        if (node_is(node, "brokerName", group) &&
-            (!latest || epoch_of(node) > epoch_of(latest) ||
-             (epoch_of(node) == epoch_of(latest) && node_is(node, "role", "master"))))
-            latest = node;
-    return node_is(latest, "role", "master") ? latest : NULL;
 }
 
 /* Lists the groups in `names`, and returns how many are `wanted`: all, if that is NULL. */
@@ -234,7 +176,7 @@ enum due_status discovery_choose_master(json_t *nodes, const char *group, json_t
     struct buffer names = {0};
     const char *match = "";
     size_t count = match_groups(nodes, group, &match, &names);
-    *master = count == 1 ? discovery_master(nodes, match) : NULL;
+    *master = count == 1 ? nodes_master(nodes, match) : NULL;
 
     enum due_status status = DUE_OK;
     if (count == 0) {

@@ -70,6 +70,7 @@ def test_every_operation_answers_as_the_file_says(start_broker, visit):
     reads += ["/v1/cluster", "/v1/rates", "/v1/rates?topic=orders", "/v1/counts", "/v1/topics"]
     reads += [TOPIC, f"{TOPIC}/timers?bodies=true", f"{TOPIC}/timers/a", "/v1/groups", GROUP]
     reads += [f"{TOPIC}/handles/{handle}", f"{GROUP}/dead-letters"]
+    reads += ["/v1/cluster/health", "/v1/cluster/rates", "/v1/rights?topic=orders&group=readers"]
     for path in reads:
         assert api.get(path).status == 200, path
     api.patch(f"{TOPIC}/timers/a", delay="2h").ok()
