@@ -372,7 +372,7 @@ enum due_status import_row_identify(struct import_row *row, uint64_t file_hash, 
     struct produce_request *request = &row->produce_request;
     /* Only the broker group that took the row knows its id, so a second run must go there too. */
     if (request->route_key.kind == ROUTE_KEY_ANYWHERE) {
-        request->route_key = route_key_at_key(bytes_of_text(id));
+        request->route_key = route_key_at_id(bytes_of_text(id));
         route_key_at_queue_number(&request->route_key, number);
     }
     uint8_t space[2 * sizeof(id)];

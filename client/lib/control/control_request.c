@@ -40,11 +40,11 @@ void control_add_duration(struct control_request *request, const char *name, uin
 }
 
 enum due_status control_add_name(struct control_request *request, const char *kind,
-                                 const char *name, struct due_error *error)
+                                 const char *text, struct due_error *error)
 {
     bool is_topic = strcmp(kind, "topic") == 0;
-    DUE_TRY(arguments_check_name(kind, name, is_topic ? TOPIC_BYTES_MAX : GROUP_BYTES_MAX, error));
-    control_add_text(request, kind, name);
+    DUE_TRY(arguments_check_name(kind, text, is_topic ? TOPIC_BYTES_MAX : GROUP_BYTES_MAX, error));
+    control_add_text(request, kind, text);
     return DUE_OK;
 }
 

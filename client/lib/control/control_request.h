@@ -30,7 +30,7 @@ void control_add_duration(struct control_request *request, const char *name, uin
 
 /* Checks the name, and adds it as the field `kind`, which is "topic" or "group". */
 enum due_status control_add_name(struct control_request *request, const char *kind,
-                                 const char *name, struct due_error *error);
+                                 const char *text, struct due_error *error);
 
 /* Takes a producer's path, so that it cannot overtake a send of the key. `answer` and `receipt` may
  * be NULL. */

@@ -33,7 +33,7 @@ enum due_status due_change_rule(struct due_producer *producer, const char *topic
                                 struct due_error *error)
 {
     struct control_request request = {.code = REQUEST_DUE_RULE_CHANGE};
-    struct due_message known;
+    struct due_message known = {0};
     DUE_TRY(add_rule(&request, rule, &known, error));
     return control_call_owner(producer, topic, key, &request, NULL, receipt, error);
 }
@@ -69,7 +69,7 @@ enum due_status due_preview(struct due_producer *producer, const struct due_mess
     if (room == 0 || room > DUE_PREVIEW_TIMES_MAX)
         return fail(error, DUE_INVALID, "a preview has 1 to %d times", DUE_PREVIEW_TIMES_MAX);
     struct control_request request = {.code = REQUEST_DUE_RULE_PREVIEW};
-    struct due_message known;
+    struct due_message known = {0};
     DUE_TRY(add_rule(&request, rule, &known, error));
     control_add_text(&request, "key", known.key);
     control_add_number(&request, "count", room, NULL);

@@ -32,8 +32,10 @@ static enum due_status visit_timer(const struct listed_timer *listed, due_timer_
                                    void *context, bool *stops, struct due_error *error)
 {
     struct fetched_message *fetched = fetched_message_create(&listed->delivery, "", false);
+    if (!fetched)
+        return fail_memory(error);
     char *handle = bytes_try_duplicate(listed->handle);
-    enum due_status status = fetched && handle ? DUE_OK : fail_memory(error);
+    enum due_status status = handle ? DUE_OK : fail_memory(error);
     if (status == DUE_OK && listed->delivery.message.body.size)
         status = fetched_message_inflate(fetched, error);
     if (status == DUE_OK) {
@@ -57,8 +59,7 @@ static enum due_status visit_timer(const struct listed_timer *listed, due_timer_
         *stops = visit(context, &timer) != 0;
     }
     free(handle);
-    if (fetched)
-        fetched_message_destroy(fetched);
+    fetched_message_destroy(fetched);
     return status;
 }
 

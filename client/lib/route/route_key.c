@@ -8,6 +8,11 @@ struct route_key route_key_at_key(struct bytes key)
     return (struct route_key){.kind = ROUTE_KEY_KEY, .hash = hash, .queue = hash};
 }
 
+struct route_key route_key_at_id(struct bytes id)
+{
+    return (struct route_key){.kind = ROUTE_KEY_ID, .hash = placement_hash(id)};
+}
+
 struct route_key route_key_at_broker(struct bytes name)
 {
     return (struct route_key){.kind = ROUTE_KEY_BROKER, .hash = placement_hash(name)};

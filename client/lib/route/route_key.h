@@ -12,6 +12,7 @@ struct route_key {
         ROUTE_KEY_NUMBER,
         /* The broker group that owns the key with this `hash`; `queue` modulo its queues. */
         ROUTE_KEY_KEY,
+        ROUTE_KEY_ID,     /* the same, but among all broker groups, even those that take no keys */
         ROUTE_KEY_BROKER, /* the broker group whose name has this `hash` */
     } kind;
     uint64_t hash;
@@ -19,6 +20,7 @@ struct route_key {
 };
 
 struct route_key route_key_at_key(struct bytes key);
+struct route_key route_key_at_id(struct bytes id);
 struct route_key route_key_at_broker(struct bytes name);
 
 /* These two choose the queue. A timer's key, if one was set, still chooses the broker group. */
