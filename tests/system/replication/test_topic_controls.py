@@ -1,0 +1,68 @@
+"""A topic's pause and rate in a cluster, and during an upgrade."""
+
+from client.shell import BAD_INPUT, Duectl
+from harness.load import numbered, send_in_batches
+from harness.timing import SECOND, now_ms, wait_for
+from replication.steps import TOPIC
+from replication.test_groups_together import start_groups  # noqa: F401
+
+
+def test_the_groups_share_a_rate_and_a_new_master_keeps_the_pause(start_groups):  # noqa: F811
+    a, b = start_groups(b_nodes=3)
+    duectl = Duectl(a.address)
+    duectl.run("topic", "set", TOPIC, "--rate=200/s")
+    duectl.run("topic", "pause", TOPIC)
+    for group in (a, b):
+        due = {"TIMER_DELIVER_MS": now_ms()}
+        send_in_batches(group.master().client(), TOPIC, ((body, due) for body in numbered(60)))
+
+    b.master().kill()
+
+    assert b.master().client().max_offset(TOPIC) == 0
+    shown = duectl.json("topic", "show", TOPIC)
+    assert (shown["paused"], shown["rate"], shown["timers"]["held"]) == (True, 200, 120)
+    duectl.run("topic", "resume", TOPIC)
+    for group in (a, b):
+        records = group.master().client().receive(TOPIC, 60)
+        assert [record.body for record in records] == numbered(60)
+        assert records[-1].store_ms - records[0].store_ms >= (60 - 10) * SECOND / 100
+
+
+def test_each_control_waits_for_the_last_node_of_an_upgrade(new_group, released):
+    group = new_group()
+    master = group.add()
+    master.executable = released / "duemq"
+    master.start().client().create_topic(TOPIC)
+    slave = group.add(slave_of=master.address)
+    slave.executable = master.executable
+    slave.start()
+    group.settle()
+    master.executable = None
+    client = master.restart().client()
+    group.settle()
+    duectl = Duectl(master.address)
+    repeat = {"DUE_KEY": "k", "DUE_EVERY": "1h"}
+    client.send(TOPIC, **repeat).ok()
+    due_ms = duectl.json("timer", "skip", TOPIC, "--key=k")["dueMs"]
+
+    for name, value in [
+        ("DUE_EXPIRE", "1h"),
+        ("DUE_JITTER", "1m"),
+        ("DUE_START", now_ms()),
+        ("DUE_UNTIL", 2 * now_ms()),
+        ("DUE_MISSED", "all"),
+        ("DUE_IF_PENDING", "update"),
+    ]:
+        remark = client.send(TOPIC, **repeat, **{name: value}).remark
+        assert name in remark
+        assert slave.address in remark
+    assert slave.address in duectl.run("topic", "pause", TOPIC, code=BAD_INPUT)
+    assert slave.address in duectl.run(
+        "timer", "set", TOPIC, "--key=k", "--times=2", code=BAD_INPUT
+    )
+
+    slave.executable = None
+    slave.restart()
+
+    wait_for(lambda: client.send(TOPIC, **repeat, DUE_IF_PENDING="update").code == 0, "level 2")
+    assert duectl.json("timer", "show", TOPIC, "--key=k")["dueMs"] == due_ms
