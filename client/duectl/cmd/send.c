@@ -9,13 +9,13 @@
 #include "client/duectl/output/text.h"
 #include "client/duectl/timers/rule_options.h"
 #include "client/duectl/timers/schedule_rules.h"
-#include "proto/model/handle.h"
 #include "proto/model/properties.h"
 
 enum {
     OPTION_KEY = OPTION_LONG_FIRST,
     OPTION_KEEP,
     OPTION_IF_PENDING,
+    OPTION_ID,
     OPTION_TAG,
     OPTION_KEYS,
     OPTION_ORDER_KEY,
@@ -29,6 +29,8 @@ const struct argp_option send_options[] = {
     {"if-pending", OPTION_IF_PENDING, "replace|keep|update", 0,
      "With update, a pending timer of the same schedule keeps its time", 0},
     RULE_OPTIONS,
+    {"id", OPTION_ID, "ID", 0,
+     "Name this send, so that repeating it within an hour changes nothing", 0},
     {"tag", OPTION_TAG, "TAG", 0, "What consumers can filter by", 0},
     {"keys", OPTION_KEYS, "KEYS", 0, "The message's keys, separated by spaces", 0},
     {"order-key", OPTION_ORDER_KEY, "KEY", 0, "Messages that share it share a queue", 0},
@@ -71,6 +73,9 @@ static void add_scheduling_properties(const struct invocation *invocation,
     const char *if_pending = invocation_option(invocation, OPTION_IF_PENDING);
     if (if_pending && strcasecmp(if_pending, "keep") != 0)
         properties[(*count)++] = (struct due_property){PROPERTY_DUE_IF_PENDING, if_pending};
+    const char *id = invocation_option(invocation, OPTION_ID);
+    if (id)
+        properties[(*count)++] = (struct due_property){PROPERTY_DUE_ID, id};
 }
 
 /* Splits each NAME=VALUE in place. */
@@ -114,25 +119,19 @@ struct outcome {
     struct due_receipt receipt;
     uint64_t sent_ms;
     uint64_t due_ms; /* 0 if the message is not delayed */
-    bool as_asked;   /* no jitter or update can have changed the time */
-    bool kept;       /* the receipt is that of an earlier timer */
+    bool as_asked;   /* no jitter, update or resend can have changed the time */
 };
 
-/* A DueMQ handle holds the exact due time. With RocketMQ it has to be estimated. */
-static void read_receipt(struct outcome *outcome, const struct due_message *message)
+/* DueMQ gives the exact due time, unless that was past. With RocketMQ it has to be estimated. */
+static uint64_t due_ms_of(const struct outcome *outcome, const struct due_message *message)
 {
-    struct handle handle;
-    struct buffer scratch = {0};
-    outcome->due_ms = message->delay_ms ? outcome->sent_ms + message->delay_ms : message->due_ms;
-    if (handle_decode(bytes_of_text(outcome->receipt.recall_handle), &handle, &scratch)) {
-        outcome->kept = message->if_pending == DUE_KEEP &&
-                        !bytes_equal(handle.unique_key, bytes_of_text(outcome->receipt.id));
-        if (outcome->kept)
-            outcome->due_ms = 0;
-        else if (!message->due_ms || !outcome->as_asked)
-            outcome->due_ms = handle.due_ms;
-    }
-    buffer_deinit(&scratch);
+    const struct due_receipt *receipt = &outcome->receipt;
+    if (receipt->kept)
+        return 0;
+    if (message->due_ms && outcome->as_asked)
+        return message->due_ms;
+    return receipt->due_ms || !message->delay_ms ? receipt->due_ms
+                                                 : outcome->sent_ms + message->delay_ms;
 }
 
 static void print_outcome(const char *topic, const struct due_message *message,
@@ -140,7 +139,9 @@ static void print_outcome(const char *topic, const struct due_message *message,
 {
     const struct due_receipt *receipt = &outcome->receipt;
     uint64_t due_ms = outcome->due_ms;
-    if (outcome->kept)
+    if (receipt->duplicate)
+        printf("Sent nothing new: %s had been sent to %s before", receipt->id, topic);
+    else if (receipt->kept)
         printf("Kept the timer that is pending under this key in %s", topic);
     else
         printf("Sent %s to %s, queue %u", receipt->id, topic, receipt->queue);
@@ -160,13 +161,13 @@ static json_t *describe_outcome(const char *topic, const struct outcome *outcome
 {
     const struct due_receipt *receipt = &outcome->receipt;
     uint64_t due_ms = outcome->due_ms;
-    return json_pack("{s:s, s:s, s:o, s:I, s:o?, s:s?, s:o?, s:b}", "id", receipt->id, "topic",
-                     topic, "brokerName", json_of_text(receipt->broker_name), "queue",
-                     (json_int_t)receipt->queue, "dueMs",
-                     due_ms ? json_integer((json_int_t)due_ms) : NULL, "due",
-                     due_ms ? instant_show(due_ms).text : NULL, "recallHandle",
-                     receipt->recall_handle[0] ? json_of_text(receipt->recall_handle) : NULL,
-                     "kept", outcome->kept);
+    return json_pack(
+        "{s:s, s:s, s:o, s:I, s:o?, s:s?, s:o?, s:b, s:o*}", "id", receipt->id, "topic", topic,
+        "brokerName", json_of_text(receipt->broker_name), "queue", (json_int_t)receipt->queue,
+        "dueMs", due_ms ? json_integer((json_int_t)due_ms) : NULL, "due",
+        due_ms ? instant_show(due_ms).text : NULL, "recallHandle",
+        receipt->recall_handle[0] ? json_of_text(receipt->recall_handle) : NULL, "kept",
+        receipt->kept != 0, "duplicate", receipt->duplicate ? json_true() : NULL);
 }
 
 static enum due_status send_message(struct invocation *invocation,
@@ -175,10 +176,11 @@ static enum due_status send_message(struct invocation *invocation,
     const char *topic = invocation->arguments[0];
     DUE_TRY(invocation_connect(invocation, error));
     struct outcome outcome = {.receipt = DUE_RECEIPT_INIT, .sent_ms = instant_now_ms()};
-    outcome.as_asked = !invocation_option(invocation, OPTION_JITTER) &&
-                       !invocation_option(invocation, OPTION_IF_PENDING);
     DUE_TRY(due_send(invocation->producer, topic, message, &outcome.receipt, error));
-    read_receipt(&outcome, message);
+    outcome.as_asked = !outcome.receipt.duplicate &&
+                       !invocation_option(invocation, OPTION_JITTER) &&
+                       !invocation_option(invocation, OPTION_IF_PENDING);
+    outcome.due_ms = due_ms_of(&outcome, message);
 
     if (invocation->json)
         json_print(describe_outcome(topic, &outcome));
@@ -191,6 +193,7 @@ enum due_status run_send(struct invocation *invocation, struct due_error *error)
 {
     struct due_property properties[OPTIONS_MAX];
     struct due_message message = DUE_MESSAGE_INIT;
+    message.id = invocation_option(invocation, OPTION_ID);
     message.tag = invocation_option(invocation, OPTION_TAG);
     message.keys = invocation_option(invocation, OPTION_KEYS);
     message.order_key = invocation_option(invocation, OPTION_ORDER_KEY);

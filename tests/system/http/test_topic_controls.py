@@ -108,6 +108,17 @@ def test_jitter_spreads_timers_evenly_and_the_answer_has_the_real_time(api, mail
     assert start_ms < sent["dueMs"] == api.get(f"{TOPIC}/timers/k").ok()["dueMs"]
 
 
+def test_a_resend_with_duectl_gets_the_first_jittered_time(server, mail):
+    duectl = Duectl(server.address)
+    send = ("send", "mail", "hello", "--in=1h", "--jitter=30d", "--expire=1h", "--id=request-1")
+
+    first, again = duectl.json(*send), duectl.json(*send)
+
+    assert again == first | {"duplicate": True}
+    [timer] = control.listed(mail, "mail")
+    assert (timer.fires_ms, timer.record.properties["DUE_EXPIRE"]) == (first["dueMs"], "1h")
+
+
 def test_bad_controls_are_refused_with_the_cause(server, api, mail):
     duectl = Duectl(server.address)
     api.patch(TOPIC).refused("invalid", "at least one of")
