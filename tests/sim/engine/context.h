@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tests/sim/engine/profile.h"
+#include "tests/sim/workloads/campaign_workload.h"
 #include "tests/sim/workloads/control_requests.h"
 #include "tests/sim/workloads/mixed_workload.h"
 #include "tests/sim/workloads/resend_workload.h"
@@ -15,7 +16,8 @@ struct context {
     struct fleet *fleet;
     struct node *node; /* the target of the next fault; it runs as an action begins */
     struct traffic traffic;
-    struct control_requests control_requests; /* its workload is NULL if the scenario has none */
+    struct control_requests control_requests;    /* its workload is NULL if the scenario has none */
+    struct campaign_workload *campaign_workload; /* NULL if the scenario has none */
     struct mixed_workload
         *mixed_workload; /* NULL in a scenario without transactions, pops and locks */
     struct resend_workload *resend_workload; /* NULL in a scenario without the control workload */

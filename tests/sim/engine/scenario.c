@@ -13,6 +13,7 @@ enum need {
     GROUP = 4,
     ETCD = 8,
     MIXED_WORKLOAD = 16,
+    CAMPAIGN = 32,
 };
 
 static void trickle(struct context *context)
@@ -68,6 +69,11 @@ static void step_resend_workload(struct context *context)
 static void step_mixed_workload(struct context *context)
 {
     mixed_workload_step(context->mixed_workload);
+}
+
+static void step_campaign(struct context *context)
+{
+    campaign_workload_step(context->campaign_workload);
 }
 
 static void linger(struct context *context)
@@ -133,6 +139,7 @@ static const struct action {
     {audit_control_requests, 3, CONTROL},
     {step_resend_workload, 10, CONTROL},
     {step_mixed_workload, 30, MIXED_WORKLOAD},
+    {step_campaign, 20, CAMPAIGN},
     {fault_lose_key_index, 1, FAULTS | CONTROL},
     {fault_fill_disk, 1, FAULTS},
     {fault_stop, 1, FAULTS},
@@ -181,6 +188,7 @@ static void play_actions(struct context *context)
     unsigned has = (one_in(random, dense ? 30 : 6) ? 0U : FAULTS) |
                    (context->control_requests.control_workload ? CONTROL : 0U) |
                    (context->mixed_workload ? MIXED_WORKLOAD : 0U) |
+                   (context->campaign_workload ? CAMPAIGN : 0U) |
                    (context_has_group(context) ? GROUP : 0U) |
                    (context->fleet->mode == FLEET_ETCD ? ETCD : 0U);
     uint64_t thresholds[COUNT_OF(actions)];
@@ -312,6 +320,8 @@ struct scenario_summary scenario_run(uint64_t seed)
     }
     if (one_in(context.random, 3))
         context.mixed_workload = mixed_workload_open(world);
+    if (one_in(context.random, 5))
+        context.campaign_workload = campaign_workload_open(world);
 
     play_actions(&context);
 
@@ -319,6 +329,8 @@ struct scenario_summary scenario_run(uint64_t seed)
     if (context_has_group(&context))
         examine_copies(&context);
     context_await_calm(&context);
+    if (context.campaign_workload)
+        campaign_workload_close(context.campaign_workload);
     if (context.mixed_workload)
         mixed_workload_close(context.mixed_workload);
     if (context.resend_workload)

@@ -190,7 +190,7 @@ def test_a_topic_is_created_grown_and_deleted(duectl):
     duectl.run("send", "t", "later", "--in=1y")
     wait_for(lambda: duectl.json("topic", "show", "t")["messages"], "the message to be counted")
 
-    assert rows(duectl.run("topic", "list"))[1] == ["t", "3", "1", "1"]
+    assert rows(duectl.run("topic", "list"))[1] == ["t", "3", "1", "1", "no", "-"]
     assert ["Timers", "pending", "1"] in rows(duectl.run("topic", "show", "t"))
     assert ["Timers", "pending", "1"] in rows(duectl.run("status"))
 
