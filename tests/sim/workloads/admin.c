@@ -180,7 +180,8 @@ static void audit(struct admin *admin, const struct ledger_topic *topic)
     uint64_t pending =
         count_of(timers, "accepted") - count_of(timers, "finished") - count_of(timers, "dropped");
     if (partial)
-        pending -= count_of(timers, "cancelled") + count_of(timers, "replaced");
+        pending -= count_of(timers, "cancelled") + count_of(timers, "replaced") +
+                   count_of(timers, "expired");
     struct range exactly = {pending, pending};
     check_count(admin, owner, timers, "pending", exactly, exactly);
     json_decref(answer);
