@@ -15,19 +15,15 @@ static uint64_t number_in(const struct message *message, struct bytes name)
 
 static void take_firings(struct campaign_client *client, const struct frame *response)
 {
-    for (struct bytes records = response->body; records.size; client->offset++) {
+    for (struct bytes records = response->body; records.size;) {
         struct delivery delivery;
         SIM_CHECK(client->sim, delivery_decode(&records, &delivery), "a pull gave no record");
-        client->missed_some |= delivery.offset != client->offset;
-        client->offset = delivery.offset;
         ARRAY_PUSH(&client->firings,
                    {delivery.message.user_flag,
                     number_in(&delivery.message, BYTES(PROPERTY_DELIVER_MS)), delivery.store_ms,
                     number_in(&delivery.message, BYTES(PROPERTY_EXPIRES_MS))});
     }
-    uint64_t next_offset = peer_field(&client->peer, response, "nextBeginOffset");
-    client->missed_some |= next_offset != client->offset;
-    client->offset = next_offset;
+    client->offset = peer_field(&client->peer, response, "nextBeginOffset");
 }
 
 static void take_answer(struct call *call, const struct frame *response)
@@ -129,11 +125,19 @@ bool campaign_client_control(struct campaign_client *client, json_t *fields)
     return at_first_try;
 }
 
-void campaign_client_read(struct campaign_client *client)
+static uint64_t queue_offset(struct campaign_client *client, const char *name)
 {
     json_t *topic = admin_topic(client->admin, CAMPAIGN_TOPIC);
-    uint64_t end = count_of(json_array_get(json_object_get(topic, "queues"), 0), "maxOffset");
+    uint64_t offset = count_of(json_array_get(json_object_get(topic, "queues"), 0), name);
     json_decref(topic);
+    return offset;
+}
+
+void campaign_client_read(struct campaign_client *client)
+{
+    uint64_t start = client->offset;
+    uint64_t end = queue_offset(client, "maxOffset");
+    size_t known = client->firings.count;
     while (client->offset < end) {
         uint64_t before = client->offset;
         campaign_client_ask(client, REQUEST_PULL,
@@ -145,6 +149,8 @@ void campaign_client_read(struct campaign_client *client)
         if (client->offset == before)
             sim_run(client->sim, RETRY_PAUSE_US);
     }
+    if (client->firings.count - known < client->offset - start)
+        client->missed_some |= queue_offset(client, "minOffset") > start;
 }
 
 uint64_t campaign_client_count(struct campaign_client *client, const char *name)

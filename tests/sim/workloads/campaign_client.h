@@ -39,7 +39,7 @@ bool campaign_client_ask(struct campaign_client *client, enum request_code code,
  * some try met a fault, since that one may still arrive later. */
 bool campaign_client_control(struct campaign_client *client, json_t *fields);
 
-/* Adds to `firings` all that has fired by now. */
+/* Adds to `firings` all that has fired by now, but for what has since expired in the queue. */
 void campaign_client_read(struct campaign_client *client);
 
 /* One of the counts under "timers" in the topic's report. */

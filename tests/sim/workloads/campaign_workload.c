@@ -36,6 +36,8 @@ struct campaign_workload {
     bool controls_in_doubt;   /* an old request may yet arrive, and pause or resume the topic */
     uint64_t offset_at_pause; /* this and the next must stay while it is paused */
     uint64_t expired_at_pause;
+    uint64_t paused_ms;
+    uint64_t must_expire; /* timers whose whole time to fire lay within a pause */
 };
 
 static uint64_t expiry_of(const struct campaign_workload *workload, const struct job *job)
@@ -136,15 +138,28 @@ static void read_and_check(struct campaign_workload *workload)
 
 /* ---- Requests ---- */
 
+static void count_doomed(struct campaign_workload *workload)
+{
+    ARRAY_EACH (job, &workload->jobs) {
+        uint64_t expire_ms = expiry_of(workload, job);
+        if (job->certain && !job->every_ms && expire_ms && job->first_ms > workload->paused_ms)
+            workload->must_expire +=
+                job->first_ms + job->shift_ms + expire_ms < sim_wall_ms(workload->sim);
+    }
+}
+
 static void set_paused(struct campaign_workload *workload, bool paused)
 {
     read_and_check(workload);
+    if (workload->paused && !workload->controls_in_doubt)
+        count_doomed(workload);
     workload->paused = false;
     workload->controls_in_doubt |= !campaign_client_control(
         &workload->client, json_pack("{ss}", "paused", paused ? "true" : "false"));
     read_and_check(workload);
     workload->offset_at_pause = workload->client.offset;
     workload->expired_at_pause = campaign_client_count(&workload->client, "expired");
+    workload->paused_ms = sim_wall_ms(workload->sim);
     workload->paused = paused;
 }
 
@@ -247,8 +262,14 @@ static void check_complete_campaign(struct campaign_workload *workload)
 {
     struct campaign_client *client = &workload->client;
     uint64_t expired = campaign_client_count(client, "expired");
-    if (client->missed_some || campaign_client_count(client, "dropped"))
+    if (campaign_client_count(client, "dropped"))
         return;
+    SIM_CHECK(workload->sim, expired >= workload->must_expire,
+              "%lu timers were too late, but only %lu have expired", workload->must_expire,
+              expired);
+    if (client->missed_some)
+        return;
+    expired += client->offset - client->firings.count; /* in the queue */
     uint64_t missing_jobs = 0;
     ARRAY_EACH (job, &workload->jobs) {
         if (!job->certain || (job->fired | job->skipped) == (1U << job->occurrences) - 1)
