@@ -78,7 +78,7 @@ static enum status read_rule(struct core *core, struct bytes properties, uint64_
     TRY(schedule_read(properties, now_ms, &core->zones, &core->settings->delay_levels, schedule,
                       &core->properties, error));
     if (schedule->repeats)
-        return repeats_check_unambiguous(schedule, error);
+        return STATUS_OK;
     error_set(error, STATUS_INVALID, "there is no rule by which the timer repeats");
     return error_hint(error, "give an interval or a cron expression");
 }
@@ -98,6 +98,9 @@ static enum status stage_changed(struct core *core, const struct timer_selector 
         properties_append_i64(rule, BYTES(PROPERTY_DELIVER_MS),
                               (int64_t)minus_u64(timer_due_ms(key, &timer), old.shift_ms));
     TRY(read_rule(core, buffer_bytes(rule), now_ms, &schedule, error));
+    /* A stored expression has one meaning, even if its text has two. */
+    if (names(changes, BYTES(PROPERTY_DUE_CRON)))
+        TRY(repeats_check_unambiguous(&schedule, error));
 
     struct history_space history;
     struct key_event event = {KEY_EVENT_MOVED, .user = selector->user,
@@ -174,6 +177,7 @@ static enum status preview(struct core *core, struct bytes properties, bool has_
     struct schedule schedule;
     struct repeat_plan plan;
     TRY(read_rule(core, properties, now_ms, &schedule, error));
+    TRY(repeats_check_unambiguous(&schedule, error));
     if (!has_key)
         schedule.repeat.shift_ms = 0;
     schedule_settle(core, &schedule, &(struct kept_times){0});

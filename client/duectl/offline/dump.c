@@ -107,6 +107,8 @@ static enum status print_record(struct log_walk *walk, struct record *record, st
         add_timer(object, record->key, record->timer);
     if (record->type == RECORD_CANCEL && record->reason == CANCEL_REPLACED)
         json_object_set_new(object, "replaced", json_true());
+    if (record->type == RECORD_CANCEL && record->reason == CANCEL_EXPIRED)
+        json_object_set_new(object, "expired", json_true());
     return print(CONTAINER_OF(walk, struct log_dump, walk)->offline, object, error);
 }
 

@@ -112,6 +112,17 @@ def test_a_rule_changes_without_its_message_and_an_occurrence_can_be_skipped(ser
     ]
 
 
+def test_only_a_new_expression_must_name_its_dialect(api):
+    api.put(JOB, cron="CRON_DIALECT=unix 0 0 9 ? * 3").ok()
+    before = next_ms(api)
+
+    api.patch(JOB, times=2).ok()
+
+    assert next_ms(api) == before[:2]
+    api.patch(JOB, cron="0 0 9 ? * 4").refused("invalid", "CRON_DIALECT")
+    api.post("/v1/preview", cron="0 0 9 ? * 4").refused("invalid", "CRON_DIALECT")
+
+
 def test_an_export_carries_the_rule_and_an_import_adds_no_second_jitter(server, api):
     duectl = Duectl(server.address)
     rule = {"every": "1d", "start": str(utc(1)), "until": str(utc(3)), "missed": "all"}

@@ -108,6 +108,21 @@ def test_jitter_spreads_timers_evenly_and_the_answer_has_the_real_time(api, mail
     assert start_ms < sent["dueMs"] == api.get(f"{TOPIC}/timers/k").ok()["dueMs"]
 
 
+def test_a_salvage_keeps_the_controls_and_revives_no_expired_timer(server, visit, api, mail):
+    api.post(f"{TOPIC}/messages", dueMs=now_ms() - HOUR, expire="1m").ok()
+    wait_for(lambda: api.get(TOPIC).ok()["timers"]["expired"] == 1, "the expiry")
+    api.patch(TOPIC, paused=True, rate=5, expire="1d").ok()
+    api.put(f"{TOPIC}/timers/job", every="1h", jitter="1m", missed="all").ok()
+    before = api.get(TOPIC).ok(), api.get(f"{TOPIC}/timers").ok()
+    server.kill()
+    old = server.data.rename(server.data.with_name("old"))
+
+    Duectl(server.address).run("store", "salvage", str(old), f"--into={server.data}")
+
+    api = visit(server.start())
+    assert (api.get(TOPIC).ok(), api.get(f"{TOPIC}/timers").ok()) == before
+
+
 def test_a_resend_with_duectl_gets_the_first_jittered_time(server, mail):
     duectl = Duectl(server.address)
     send = ("send", "mail", "hello", "--in=1h", "--jitter=30d", "--expire=1h", "--id=request-1")
