@@ -20,11 +20,11 @@ enum {
 /* Half way, by age. By size a quarter, since owed files may take half of retention-size. */
 static bool is_near_retention(const struct core *core, uint64_t position, uint64_t store_ms)
 {
-    const struct settings *settings = core->settings;
+    const struct store_options *options = &core->store.options;
     return position < core->store.log_start ||
-           clock_wall_ms(core->clock) > store_ms + settings->retention_ms / 2 ||
-           (settings->retention_bytes &&
-            store_end(&core->store) - position > settings->retention_bytes / 4);
+           clock_wall_ms(core->clock) > store_ms + options->retention_ms / 2 ||
+           (options->retention_bytes &&
+            store_end(&core->store) - position > options->retention_bytes / 4);
 }
 
 bool pop_timeouts_can_watch(struct core *core, const struct fetch *fetch, uint64_t invisible_ms)

@@ -2,7 +2,7 @@
 
 #include "broker/core/consume/group_rules.h"
 #include "broker/core/consume/groups.h"
-#include "broker/core/topics.h"
+#include "broker/core/consume/retries.h"
 #include "broker/ops/consume/handlers.h"
 
 enum {
@@ -30,12 +30,20 @@ enum status group_setting_refuse(const struct group_setting *setting, struct err
                      setting->max);
 }
 
+static struct named_group_settings describe(const struct core *core, struct bytes name)
+{
+    const struct group *group = catalog_group(core_catalog(core), name);
+    return (struct named_group_settings){name, *group_settings_of(core, name),
+                                         group ? group->control.backoff_ms : 0,
+                                         retries_backoff_ms(core, name, INT32_MAX)};
+}
+
 enum status op_get_group_settings(struct op_call *call, struct error *error)
 {
     struct bytes name = call->request->group;
     TRY(name_check("group", name, GROUP_BYTES_MAX, error));
-    return op_answer(call,
-                     &(struct named_group_settings){name, *group_settings_of(call->core, name)});
+    struct named_group_settings found = describe(call->core, name);
+    return op_answer(call, &found);
 }
 
 enum status op_list_group_settings(struct op_call *call, struct error *error)
@@ -47,7 +55,7 @@ enum status op_list_group_settings(struct op_call *call, struct error *error)
     }
     ARRAY(struct named_group_settings) groups = {0};
     HASH_EACH (group, catalog->groups)
-        ARRAY_PUSH(&groups, {group->name, group->settings});
+        ARRAY_PUSH(&groups, describe(call->core, group->name));
     /* The log only grows, so its end will do for a version. */
     op_answer(call,
               &(struct group_settings_list){groups.items, groups.count, core_log_end(call->core),

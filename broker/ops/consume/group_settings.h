@@ -9,6 +9,8 @@
 struct named_group_settings {
     struct bytes group;
     struct group_settings settings;
+    uint64_t backoff_ms; /* before the first retry, doubling up to the next; 0 if it has none */
+    uint64_t backoff_max_ms;
 };
 
 /* OP_LIST_GROUP_SETTINGS takes a plain op_request, and gives this. */

@@ -235,16 +235,21 @@ def test_pops_retries_and_transactions_of_a_false_future_come_back(new_broker):
     believe_a_wrong_clock(broker, YEAR)
     client.send(TOPIC, b"popped").ok()
     [popped] = pop_at_least(client, TOPIC, "poppers", 1, HOUR)
+    [copied] = pop_at_least(client, TOPIC, "extenders", 1, HOUR)
+    client.call(copied.change(HOUR)).ok()
     client.call(requests.send_back("pullers", popped.record.position, level=17)).ok()
     transaction = begin(client, half("paid", "bank", b"committed", TIMER_DELAY_MS=10 * MINUTE))
 
     believe_a_wrong_clock(broker, 0)
     wait_for(lambda: "rescheduled 3 timers" in broker.log, "the timers to be planned again")
+    wait_for(lambda: client.group("poppers")["retrying"], "the open pop to become a timer")
     broker.step_clock(55 * MINUTE)
-    assert popped_from(client.call(pop(TOPIC, "poppers")), "poppers") == []
+    for group in ("poppers", "extenders"):
+        assert popped_from(client.call(pop(TOPIC, group)), group) == []
 
     broker.step_clock(5 * MINUTE + SECOND)
-    assert [again.record.body for again in pop_at_least(client, TOPIC, "poppers")] == [b"popped"]
+    for group in ("poppers", "extenders"):
+        assert [again.record.body for again in pop_at_least(client, TOPIC, group)] == [b"popped"]
     assert next_check(client)[0].number == transaction.number
     client.call(transaction.end(COMMIT)).ok()
     assert delivered(client, "paid") == [b"committed"]

@@ -295,3 +295,27 @@ def test_a_retry_that_expires_is_a_dead_letter_and_a_resend_clears_the_expiry(se
         api.post(f"/v1/groups/{group}/dead-letters/resend").ok()
     assert "expiresMs" not in receive(api)[0]
     assert client.pull("%RETRY%pullers", 1, group="pullers").code == Response.OK
+
+
+def test_history_shows_what_each_group_did_with_a_key(server, api):
+    def history():
+        return api.get("/v1/topics/orders/timers/k/history").ok()
+
+    def state():
+        return next(row["state"] for row in history()["groups"] if row["group"] == "billing")
+
+    send(api, "x", key="k", delay="1ms")
+    [message] = receive(api)
+    states = [state()]
+    report(api, message, invisible="0s")
+    states.append(state())
+    report(api, receive(api)[0], dead=True, reason="no card")
+    states.append(state())
+    api.post(f"{DEAD}/resend").ok()
+    [message] = receive(api)
+    states.append(state())
+    api.delete(f"{WORKER}/receipts/{message['receipt']}").ok()
+
+    assert [*states, state()] == ["in_flight", "in_flight", "dead", "in_flight", "done"]
+    dead = history()["events"][-1]
+    assert (dead["event"], dead["group"], dead["reason"]) == ("dead", "billing", "no card")
