@@ -46,6 +46,12 @@ bool fetch_choose(struct fetch *fetch, const struct queue_entry *entries, size_t
     return fetch_has_room(fetch);
 }
 
+static void note_read(struct fetch *fetch, const struct record *record)
+{
+    fetch->may_expire |= (record->message.system_flag & MESSAGE_EXPIRES) != 0;
+    fetch->has_keys |= record->business_key.size > 0;
+}
+
 /* Takes the message that the cursor is on. False if it has to be left for another fetch. */
 static bool take_owed(struct fetch *fetch, const struct record *record, struct bytes encoded)
 {
@@ -58,7 +64,7 @@ static bool take_owed(struct fetch *fetch, const struct record *record, struct b
         buffer_append(&fetch->bytes, encoded);
         fetch->chosen_bytes += record->size;
         fetch->read_count++;
-        fetch->may_expire |= (record->message.system_flag & MESSAGE_EXPIRES) != 0;
+        note_read(fetch, record);
     } else {
         fetch->work += READ_WORK + record->size;
     }
@@ -173,7 +179,7 @@ static enum status read_chosen(struct fetch *fetch, struct files *files,
             each->at = at + (each->entry.position - position);
             if (record_decode(bytes_after(buffer_bytes(&fetch->bytes), each->at),
                               each->entry.position, files->salt, &record)) {
-                fetch->may_expire |= (record.message.system_flag & MESSAGE_EXPIRES) != 0;
+                note_read(fetch, &record);
                 continue;
             }
             if (each == chosen)

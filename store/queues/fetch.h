@@ -25,6 +25,7 @@ struct fetch {
     size_t work;       /* the cost of filtering so far, which is bounded; zero it to allow more */
     size_t read_count; /* so many of the chosen are in `bytes` */
     bool may_expire;   /* unless this is set, none of those has an expiry */
+    bool has_keys;     /* unless this is set, none of them fired with a business key */
     struct buffer bytes;
 };
 

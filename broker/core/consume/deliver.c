@@ -171,8 +171,9 @@ static void append_timers(struct core *core, const struct pop_delivery *pop_deli
                                                pop_delivery->spares_last_attempt),
                              receipt, delay_stamp(core, receipt.popped_ms));
         inflight_timer_append(core, inflight->id, receipt.popped_ms + pop_delivery->invisible_ms);
-        message_state_note(core, pop_delivery->group, pop_delivery->topic, &record.message,
-                           (struct key_event){.kind = KEY_EVENT_RETRYING});
+        message_state_note(
+            core, pop_delivery->group, pop_delivery->topic, &record.message,
+            message_state_held_until(receipt.popped_ms + pop_delivery->invisible_ms));
     }
 }
 
@@ -193,8 +194,8 @@ enum status deliver_popped(struct core *core, struct pop_delivery *pop_delivery,
     if (handover.has_retries || fetch->may_expire)
         withhold_all(core, &handover);
 
-    pop_delivery->receipt =
-        inflight_new_receipt(core, group, inflight, pop_delivery->ordered_queue);
+    pop_delivery->receipt = inflight_new_receipt(core, group, inflight, pop_delivery->ordered_queue,
+                                                 fetch->has_keys || handover.has_retries);
     if (fetch->chosen.count && pop_timeouts_can_watch(core, fetch, pop_delivery->invisible_ms)) {
         open_pop(core, pop_delivery, inflight, fetch);
         if (handover.has_retries)

@@ -8,9 +8,10 @@
 /* Then the same two ids and the queue's number. */
 #define ORDERED_PREFIX INTERNAL_TOPIC_PREFIX "ordered."
 
-/* The serial of a receipt is a count, in 31 bits. For an ordered topic it is
+/* The serial of a receipt is, for an in-flight topic and for an ordered one:
  *
- *   | 1 | 16 bits: the queue's number | 15 bits: a count | */
+ *   | 0 | 30 bits: a count                               | may have a key |
+ *   | 1 | 16 bits: the queue's number | 14 bits: a count | may have a key | */
 #define SERIAL_ORDERED 0x80000000U
 enum {
     ORDERED_COUNT_BITS = 15
@@ -133,9 +134,11 @@ const struct topic *inflight_topic_of_receipt(const struct catalog *catalog,
 }
 
 struct receipt_handle inflight_new_receipt(const struct core *core, const struct group *group,
-                                           const struct topic *inflight, int64_t ordered_queue)
+                                           const struct topic *inflight, int64_t ordered_queue,
+                                           bool may_have_key)
 {
-    uint32_t serial = (inflight->counts.accepted + group->pop_count) & INT32_MAX;
+    uint32_t serial =
+        ((inflight->counts.accepted + group->pop_count) << 1 | may_have_key) & INT32_MAX;
     if (ordered_queue >= 0)
         serial = SERIAL_ORDERED | (uint32_t)ordered_queue << ORDERED_COUNT_BITS |
                  serial % (1U << ORDERED_COUNT_BITS);

@@ -75,7 +75,14 @@ enum status inflight_ensure_destination(struct core *core, const struct pop_deli
 
 /* No delivery has had it before, so its key needs no look-up. Its offset is 0. */
 struct receipt_handle inflight_new_receipt(const struct core *core, const struct group *group,
-                                           const struct topic *inflight, int64_t ordered_queue);
+                                           const struct topic *inflight, int64_t ordered_queue,
+                                           bool may_have_key);
+
+/* False if the message has no business key, and so no history in which to note its end. */
+static inline bool receipt_may_have_key(struct receipt_handle receipt)
+{
+    return receipt.serial & 1;
+}
 
 /* Negative unless the receipt is for an ordered topic. */
 int64_t receipt_ordered_queue(struct receipt_handle receipt);

@@ -316,6 +316,6 @@ def test_history_shows_what_each_group_did_with_a_key(server, api):
     states.append(state())
     api.delete(f"{WORKER}/receipts/{message['receipt']}").ok()
 
-    assert [*states, state()] == ["in_flight", "in_flight", "dead", "in_flight", "done"]
+    assert [*states, state()] == ["in_flight", "waiting", "dead", "in_flight", "done"]
     dead = history()["events"][-1]
     assert (dead["event"], dead["group"], dead["reason"]) == ("dead", "billing", "no card")
