@@ -58,7 +58,6 @@ void message_state_note_sent(struct core *core, struct bytes topic_name,
     history_note_message(
         core, properties_find(message->properties, BYTES(PROPERTY_RETRY_TOPIC)), message,
         (struct key_event){dead ? KEY_EVENT_DEAD : KEY_EVENT_RETRYING,
-                           .group = bytes_after(topic_name, strlen(RETRY_TOPIC_PREFIX)),
-                           .sent_back = true},
+                           .group = bytes_after(topic_name, strlen(RETRY_TOPIC_PREFIX))},
         true);
 }
