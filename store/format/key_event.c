@@ -4,7 +4,6 @@ enum {
     TIME_BYTES = 6, /* until the year 10889 */
     FLAG_REPEATS = 1,
     FLAG_KEPT = 2,
-    FLAG_SENT_BACK = 4,
 };
 
 const char *key_event_name(enum key_event_kind kind)
@@ -75,8 +74,7 @@ static void describe(struct fields *fields, struct key_event *event)
 void key_event_encode(struct buffer *out, struct key_event event)
 {
     pack_u8(out, (uint8_t)event.kind);
-    pack_u8(out, (event.repeats ? FLAG_REPEATS : 0) | (event.kept ? FLAG_KEPT : 0) |
-                     (event.sent_back ? FLAG_SENT_BACK : 0));
+    pack_u8(out, (event.repeats ? FLAG_REPEATS : 0) | (event.kept ? FLAG_KEPT : 0));
     size_t present_at = out->size;
     pack_u16(out, 0);
     struct fields fields = {.codec = codec_writer(out)};
@@ -95,7 +93,6 @@ bool key_event_take(struct bytes *rest, struct key_event *event)
     unsigned flags = unpack_u8(in);
     event->repeats = flags & FLAG_REPEATS;
     event->kept = flags & FLAG_KEPT;
-    event->sent_back = flags & FLAG_SENT_BACK;
     fields.present = unpack_u16(in);
     describe(&fields, event);
     *rest = in->rest;

@@ -56,8 +56,6 @@ struct key_event {
     bool repeats;
     bool kept;
 
-    bool sent_back; /* of a retry: a pull consumer asked for it, and will not say when it is done */
-
     struct bytes digest;   /* of a send's resend id and content */
     uint64_t remembers_ms; /* for how long after `at_ms` the same digest is a resend */
     /* A Bloom filter of the digests of the key's earlier sends, and when the last is forgotten. */

@@ -171,9 +171,8 @@ static void append_timers(struct core *core, const struct pop_delivery *pop_deli
                                                pop_delivery->spares_last_attempt),
                              receipt, delay_stamp(core, receipt.popped_ms));
         inflight_timer_append(core, inflight->id, receipt.popped_ms + pop_delivery->invisible_ms);
-        message_state_note(
-            core, pop_delivery->group, pop_delivery->topic, &record.message,
-            message_state_held_until(receipt.popped_ms + pop_delivery->invisible_ms));
+        message_state_note(core, pop_delivery->group, pop_delivery->topic, &record.message,
+                           (struct key_event){.kind = KEY_EVENT_RETRYING});
     }
 }
 

@@ -30,13 +30,12 @@ struct key_event message_state_retry_at(const struct record *copy)
                               .offset = copy->offset};
 }
 
-enum message_state message_state_of_retry(const struct group *group, const struct key_event *mark,
-                                          uint64_t now_ms)
+enum message_state message_state_of_retry(const struct group *group, const struct key_event *mark)
 {
     struct queue_id queue = {(uint32_t)mark->origin.id, mark->queue};
-    if (queue.topic)
-        return message_state_of(group, queue, mark->offset);
-    return now_ms < mark->due_ms ? MESSAGE_IN_FLIGHT : MESSAGE_WAITING;
+    return queue.topic && message_state_of(group, queue, mark->offset) == MESSAGE_PASSED
+               ? MESSAGE_PASSED
+               : MESSAGE_IN_FLIGHT;
 }
 
 void message_state_note(struct core *core, const struct group *group, const struct topic *source,

@@ -16,9 +16,9 @@ enum message_state {
 enum message_state message_state_of(const struct group *group, struct queue_id queue,
                                     uint64_t offset);
 
-/* The same for the copy that a KEY_EVENT_RETRYING of the group stands for. */
-enum message_state message_state_of_retry(const struct group *group, const struct key_event *mark,
-                                          uint64_t now_ms);
+/* The same for the copy that a KEY_EVENT_RETRYING of the group stands for. It is in flight from the
+ * failure until the group has finished with it. */
+enum message_state message_state_of_retry(const struct group *group, const struct key_event *mark);
 
 /* Notes in the history of the message's business key what the group did with it, atomically with
  * the next record. `source` is the topic that the group got it from, or the group's retry topic. */
@@ -31,9 +31,3 @@ void message_state_note_sent(struct core *core, struct bytes topic_name,
 
 /* A KEY_EVENT_RETRYING that says where the copy is, so that its end needs no event. */
 struct key_event message_state_retry_at(const struct record *copy);
-
-/* One for a copy that a consumer holds until that time, and that waits from then on. */
-static inline struct key_event message_state_held_until(uint64_t until_ms)
-{
-    return (struct key_event){.kind = KEY_EVENT_RETRYING, .due_ms = until_ms};
-}

@@ -81,7 +81,7 @@ static void replace_by_timer(struct core *core, const struct group *group,
         catalog_topic(catalog, inflight_consumer(catalog_topic(catalog, key.inflight_topic)).topic);
     if (source)
         message_state_note(core, group, source, &record->message,
-                           message_state_held_until(pop->due_ms));
+                           (struct key_event){.kind = KEY_EVENT_RETRYING});
     append_release(core, group,
                    (struct pop_record){.key = key, .held = open_pop_bit(pop, record->offset)});
 }

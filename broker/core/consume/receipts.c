@@ -95,16 +95,6 @@ static enum status read_for_copy(struct core *core, struct delivered delivered,
     return explain(timer_ops_read(core, &holding->selector, place, timer, error), error);
 }
 
-/* Atomic with the next record. After a failure the message waits, and nobody holds it. */
-static void note_extension(struct core *core, struct delivered delivered,
-                           const struct message *message, struct extension extension)
-{
-    bool has_failed = extension.backs_off || extension.reason.size;
-    uint64_t until_ms = has_failed ? 0 : clock_wall_ms(core->clock) + extension.invisible_ms;
-    message_state_note(core, delivered.group, catalog_topic(&core->store.catalog, delivered.topic),
-                       message, message_state_held_until(until_ms));
-}
-
 static void count_failures(struct message *message, struct extension extension)
 {
     if (extension.failure_count)
@@ -144,7 +134,6 @@ enum status receipt_extend(struct core *core, struct delivered *delivered,
             inflight_new_receipt(core, group, holding.selector.topic,
                                  receipt_ordered_queue(*receipt), receipt_may_have_key(*receipt));
         receipt->offset = offset;
-        note_extension(core, *delivered, &timer.message, *extension);
         retries_set_reason(core, &timer.message, extension->reason, &core->properties);
         inflight_timer_stage(core, timer, *receipt, delay_stamp(core, receipt->popped_ms));
         inflight_timer_append(core, holding.selector.topic->id,
@@ -165,7 +154,6 @@ enum status receipt_renew(struct core *core, struct delivered delivered, struct 
     uint64_t now_ms = clock_wall_ms(core->clock);
     uint32_t topic = holding.selector.topic->id;
     count_failures(&timer.message, extension);
-    note_extension(core, delivered, &timer.message, extension);
     /* Before the cancel frees what it points into. */
     inflight_timer_stage(core, timer, delivered.receipt, delay_stamp(core, now_ms));
     core_append(core, &(struct record){.type = RECORD_CANCEL,

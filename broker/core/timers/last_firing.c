@@ -1,33 +1,20 @@
 #include "broker/core/timers/last_firing.h"
 
 #include "broker/core/consume/message_state.h"
-#include "broker/core/consume/retries.h"
 
+static const char *const state_names[] = {
+    [MESSAGE_WAITING] = "waiting", [MESSAGE_IN_FLIGHT] = "in_flight", [MESSAGE_PASSED] = "done"};
+
+/* The last match counts: the first entry repeats an event that a group may have gone beyond. */
 static struct key_event outcome_of(const struct group *group, const struct key_event *fired,
                                    struct bytes outcomes)
 {
-    for (struct key_event event; key_event_take(&outcomes, &event);) {
+    struct key_event outcome = {.kind = KEY_EVENT_NONE};
+    for (struct key_event event; key_event_take(&outcomes, &event);)
         if (bytes_equal(event.group, group->name) && event.at_ms >= fired->at_ms &&
             bytes_equal(event.unique_key, fired->unique_key))
-            return event;
-    }
-    return (struct key_event){0};
-}
-
-/* A pull consumer acknowledges a retry only by its offset, which names no message. So a retry that
- * it has sent back is known to be done once the group has none left. */
-static bool has_retries(const struct core *core, const struct group *group)
-{
-    struct topic_name name = retries_topic_name(group->name, false);
-    const struct topic *topic = catalog_topic_named(&core->store.catalog, topic_name_bytes(&name));
-    if (!topic)
-        return false;
-    for (uint32_t i = 0; i < topic->queues.count; i++) {
-        const struct group_offset *known = group_offset(group, (struct queue_id){topic->id, i});
-        if ((known ? known->offset : 0) < topic->queues.items[i].end_offset)
-            return true;
-    }
-    return timer_counts_pending(&topic->counts) > 0;
+            outcome = event;
+    return outcome;
 }
 
 const char *last_firing_state(const struct core *core, const struct topic *topic,
@@ -43,9 +30,7 @@ const char *last_firing_state(const struct core *core, const struct topic *topic
     case KEY_EVENT_DONE:
         return "done";
     case KEY_EVENT_RETRYING:
-        if (outcome.sent_back)
-            return has_retries(core, group) ? "in_flight" : "done";
-        return message_state_of_retry(group, &outcome) == MESSAGE_PASSED ? "done" : "in_flight";
+        return state_names[message_state_of_retry(group, &outcome)];
     default:
         break;
     }
@@ -55,8 +40,5 @@ const char *last_firing_state(const struct core *core, const struct topic *topic
         !(group_offset(group, queue) || group_interest(group, topic->id) ||
           group_subscription(group, topic->name)))
         return NULL;
-    enum message_state state = message_state_of(group, queue, fired->offset);
-    if (state == MESSAGE_PASSED)
-        return "done";
-    return state == MESSAGE_IN_FLIGHT ? "in_flight" : "waiting";
+    return state_names[message_state_of(group, queue, fired->offset)];
 }

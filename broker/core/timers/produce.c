@@ -559,9 +559,8 @@ enum status produce_retry(struct core *core, const struct record *original, stru
             to.now_ms +
             (retry.level ? delay_level_ms(&core->settings->delay_levels, retry.level)
                          : retries_backoff_ms(core, retry.group, message.reconsume_times + 1ULL));
-    message_state_note(
-        core, group, source, &message,
-        (struct key_event){dead ? KEY_EVENT_DEAD : KEY_EVENT_RETRYING, .sent_back = true});
+    message_state_note(core, group, source, &message,
+                       (struct key_event){.kind = dead ? KEY_EVENT_DEAD : KEY_EVENT_RETRYING});
     write_retry_properties(core, original, source, retry);
     message.reconsume_times++;
     append(core, to, message, &schedule);

@@ -128,7 +128,8 @@ enum status grpc_change_invisible(struct rpc *rpc, struct error *error)
 enum status grpc_dead_letter(struct rpc *rpc, struct error *error)
 {
     const Pb__DeadLetterRequest *request = RPC_REQUEST(rpc, Pb__DeadLetterRequest);
-    struct extend_request extend = {.head.op = OP_EXTEND, .dead_letter = true};
+    struct extend_request extend = {
+        .head.op = OP_EXTEND, .dead_letter = true, .reason = BYTES("its consumer gave up")};
     TRY(read_topic(rpc, request->topic, &extend.head.topic, error));
     TRY(read_group(rpc, request->group, &extend.head.group, error));
     TRY(read_receipt(rpc, request->receipt_handle, &extend.receipt, error));

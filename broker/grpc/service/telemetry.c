@@ -32,22 +32,36 @@ static bool is_node_sdk(const struct rpc *rpc)
     return bytes_equal(language, BYTES("HTTP")) || bytes_equal(language, BYTES("NODE_JS"));
 }
 
-/* A push consumer waits for each of the delay levels in turn before it retries a message. */
+/* The group's back-off, or else the delay levels. */
+static struct delay_levels waits_of(const struct rpc *rpc, const struct named_group_settings *group)
+{
+    if (!group->backoff_ms)
+        return rpc->grpc->settings->delay_levels;
+    struct delay_levels waits = {0};
+    for (uint64_t wait_ms = group->backoff_ms; wait_ms < group->backoff_max_ms; wait_ms *= 2)
+        waits.delays_ms[waits.count++] = wait_ms;
+    waits.delays_ms[waits.count++] = group->backoff_max_ms;
+    return waits;
+}
+
+_Static_assert(SETTINGS_DELAY_LEVELS_MAX > 40, "a millisecond doubles to ten years in 39 steps");
+
+/* A push consumer waits for each of those in turn before it retries a message. */
 static enum status set_subscription(struct rpc *rpc, struct bytes group,
                                     Pb__ServerSettings *settings, struct error *error)
 {
     struct pb_arena *arena = &rpc->arena;
-    const struct delay_levels *levels = &rpc->grpc->settings->delay_levels;
     struct named_group_settings found = {0};
     TRY(rpc_ask_as_broker(rpc, &(struct op_request){OP_GET_GROUP_SETTINGS, .group = group}, &found,
                           sizeof(found), error));
     uint64_t retries = found.settings.retry_queues ? found.settings.retries_max : 0;
+    const struct delay_levels waits = waits_of(rpc, &found);
 
     Pb__CustomizedBackoff *backoff =
-        PB_NEW(arena, Pb__CustomizedBackoff, PB(customized_backoff), .n_next = levels->count,
-               .next = PB_LIST(arena, Pb__Time, levels->count));
-    for (size_t i = 0; i < levels->count; i++)
-        backoff->next[i] = pb_time(arena, levels->delays_ms[i]);
+        PB_NEW(arena, Pb__CustomizedBackoff, PB(customized_backoff), .n_next = waits.count,
+               .next = PB_LIST(arena, Pb__Time, waits.count));
+    for (size_t i = 0; i < waits.count; i++)
+        backoff->next[i] = pb_time(arena, waits.delays_ms[i]);
     settings->backoff_policy =
         PB_NEW(arena, Pb__RetryPolicy, PB(retry_policy),
                .max_attempts = (int32_t)min_u64(retries + 1, INT32_MAX), .customized = backoff);
@@ -56,7 +70,7 @@ static enum status set_subscription(struct rpc *rpc, struct bytes group,
         settings->backoff_policy->customized = NULL;
         settings->backoff_policy->exponential = PB_NEW(
             arena, Pb__ExponentialBackoff, PB(exponential_backoff), .initial = backoff->next[0],
-            .max = backoff->next[levels->count - 1], .multiplier = 2);
+            .max = backoff->next[waits.count - 1], .multiplier = 2);
     }
     settings->subscription =
         PB_NEW(arena, Pb__ServerSubscription, PB(server_subscription),

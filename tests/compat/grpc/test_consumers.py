@@ -7,6 +7,8 @@ from harness.records import bodies
 from harness.sdk_application import RefusedError
 from harness.timing import SECOND, now_ms, wait_for
 
+GROUP_CONTROL = 21060
+
 
 def dead_letters(client):
     wait_for(lambda: client.route("%DLQ%readers"), "the topic of dead letters")
@@ -60,6 +62,17 @@ def test_a_message_that_keeps_failing_is_retried_and_becomes_a_dead_letter(app, 
     got = sorted((each.body, each.attempt, each.topic) for each in app.pushed(3))
 
     assert got == [(b"fail", 1, "orders"), (b"fail", 2, "orders"), (b"fine", 1, "orders")]
+    assert dead_letters(client) == [b"fail"]
+
+
+def test_a_push_consumer_waits_for_its_groups_back_off(app, client):
+    client.ask(GROUP_CONTROL, group="readers", retries=1, backoffMs=2500).ok()
+    app.start_consumer("push", "orders")
+    app.send("orders", b"fail")
+
+    first, second = app.pushed(2)
+
+    assert second.received_ms >= first.received_ms + 2500
     assert dead_letters(client) == [b"fail"]
 
 

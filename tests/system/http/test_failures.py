@@ -316,6 +316,26 @@ def test_history_shows_what_each_group_did_with_a_key(server, api):
     states.append(state())
     api.delete(f"{WORKER}/receipts/{message['receipt']}").ok()
 
-    assert [*states, state()] == ["in_flight", "waiting", "dead", "in_flight", "done"]
+    assert [*states, state()] == ["in_flight", "in_flight", "dead", "in_flight", "done"]
     dead = history()["events"][-1]
     assert (dead["event"], dead["group"], dead["reason"]) == ("dead", "billing", "no card")
+
+
+def test_a_pulled_retry_is_done_when_its_offset_is_committed(server, api):
+    def states():
+        groups = api.get("/v1/topics/orders/timers/k/history").ok()["groups"]
+        return [row["state"] for row in groups if row["group"] == "billing"]
+
+    client = server.client()
+    api.patch(GROUP, backoff="1ms").ok()
+    send(api, "x", key="k", delay="1ms")
+    send(api, "another")
+    for record in client.receive("orders", 2):
+        level = 0 if record.body == b"x" else 18
+        client.call(requests.send_back("billing", record.position, level)).ok()
+    client.receive("%RETRY%billing", 1, group="billing")
+    assert states() == ["in_flight"]
+
+    client.commit("billing", "%RETRY%billing", 1)
+
+    assert (states(), figures(api, "retrying")) == (["done"], (1,))
