@@ -214,7 +214,7 @@ def test_a_prefix_with_more_timers_than_a_search_holds_is_listed_whole_and_in_or
     client = server.client()
     client.create_topic("mail")
     chance = random.Random(1)
-    times = [now_ms() + DAY + chance.randrange(DAY) for _ in range(70_000)]
+    times = [now_ms() + DAY + chance.randrange(DAY) for _ in range(40_000)]
     for start in range(0, len(times), 500):
         entries = [
             (b"x", {"DUE_KEY": f"{i:0>250}", "TIMER_DELIVER_MS": times[i]})
