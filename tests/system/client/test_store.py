@@ -229,7 +229,9 @@ def test_a_recent_cancel_that_is_lost_is_owned_up_to(whole, folder, salvaged):
 
     assert outcome.revived == 1
     [loss] = outcome.losses
-    assert (loss["firstPosition"], loss["unsureTimersMax"]) == (record["position"], 1)
+    assert loss["firstPosition"] == record["position"]
+    # The hole could have held that many of the shortest cancels, which have no key or history.
+    assert loss["unsureTimersMax"] == record["bytes"] // 47
 
 
 @pytest.mark.parametrize(
