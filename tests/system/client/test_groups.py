@@ -129,7 +129,7 @@ def test_topics_and_consumer_groups_span_the_broker_groups(fleet):
     schedule(duectl, [{"dueMs": now_ms()}] * 4)
 
     wait_for(lambda: [group["lag"] for group in duectl.json("group")] == [4], "a lag of 4")
-    assert ["t", "2", "12", "0"] in rows(duectl.run("topic"))
+    assert ["t", "2", "12", "0", "no", "-"] in rows(duectl.run("topic"))
     assert rows(duectl.run("topic", "show", "t"))[-4:] == [
         [name, queue, "0", "3"] for name in (A, B) for queue in "01"
     ]

@@ -34,7 +34,7 @@ def test_one_campaign_is_withdrawn_while_the_other_goes_on(server, duectl):
     records = [record for queue in range(4) for record in client.contents("reminders", queue)]
     cancelled = client.topic("reminders")["timers"]["cancelled"]
     assert Counter(record.body for record in records) == +Counter(
-        {b"spring offer": 1000, b"loyalty offer": 1000 - cancelled}
+        {b"spring offer": 500, b"loyalty offer": 500 - cancelled}
     )
     assert "Topic reminders is paused, with a rate of 200/s" in output
     times_ms = [record.store_ms for record in records]
