@@ -17,24 +17,33 @@ from harness.timing import DAY, HOUR, YEAR, now_ms
 TOPIC = "orders"
 STORED = ("UNIQ_KEY", "KEYS", "TAGS", "TIMER_DELIVER_MS")
 HOST = "127.0.0.99"  # the nodes will dial their old addresses, so these are of no other test
+# Those of the first release. A later one is left out while it is 0.
+FIRST_COUNTS = ("pending", "accepted", "finished", "cancelled", "replaced", "dropped")
 
 
 def stored(properties):
     return {name: properties[name] for name in STORED if name in properties}
 
 
+def scheduled(properties):
+    """Without a repeat's coming times, which the broker works out when it is asked."""
+    return {name: value for name, value in properties.items() if name != "TIMER_NEXT_MS"}
+
+
 def stock(client):
     """All that the broker holds, as it tells it."""
     timers = control.listed(client, TOPIC, bodies="true", limit=1000)
     group = client.group("billing")
+    counts = client.topic(TOPIC)["timers"]
     return {
         "timers": [
-            [t.fires_ms, t.handle, t.record.body.decode(), t.record.properties] for t in timers
+            [t.fires_ms, t.handle, t.record.body.decode(), scheduled(t.record.properties)]
+            for t in timers
         ],
         "messages": [
             [r.offset, r.body.decode(), stored(r.properties)] for r in client.contents(TOPIC)
         ],
-        "counts": client.topic(TOPIC)["timers"],
+        "counts": {name: count for name, count in counts.items() if count or name in FIRST_COUNTS},
         "offset": client.committed("billing", TOPIC),
         "group": [group["lag"], group["subscriptions"]],
         "loans": client.group("workers")["unacknowledged"],

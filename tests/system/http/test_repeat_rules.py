@@ -119,8 +119,8 @@ def test_only_a_new_expression_must_name_its_dialect(api):
     api.patch(JOB, times=2).ok()
 
     assert next_ms(api) == before[:2]
-    api.patch(JOB, cron="0 0 9 ? * 4").refused("invalid", "CRON_DIALECT")
-    api.post("/v1/preview", cron="0 0 9 ? * 4").refused("invalid", "CRON_DIALECT")
+    api.patch(JOB, cron="0 0 9 ? * 4").refused("invalid", "write WED or THU")
+    api.post("/v1/preview", cron="0 0 9 ? * 4").refused("invalid", "write WED or THU")
 
 
 def test_an_export_carries_the_rule_and_an_import_adds_no_second_jitter(server, api):
