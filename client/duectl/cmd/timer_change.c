@@ -69,7 +69,7 @@ static enum due_status cancel_one(struct invocation *invocation, struct due_erro
 enum due_status run_timer_cancel(struct invocation *invocation, struct due_error *error)
 {
     bool picks_one;
-    struct range range;
+    struct range range = {0};
     DUE_TRY(read_scope(invocation, &picks_one, &range, error));
     if (picks_one)
         return cancel_one(invocation, error);
@@ -131,7 +131,7 @@ enum due_status run_timer_move(struct invocation *invocation, struct due_error *
 enum due_status run_timer_fire(struct invocation *invocation, struct due_error *error)
 {
     bool picks_one;
-    struct range range;
+    struct range range = {0};
     DUE_TRY(read_scope(invocation, &picks_one, &range, error));
     return picks_one ? move(invocation, 0, 0, error)
                      : fire_range_run(invocation, range, mode_of(invocation), error);
