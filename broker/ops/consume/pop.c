@@ -155,6 +155,7 @@ static enum status find_delivered(const struct op_call *call, struct receipt_han
 
 static void end_lease(const struct op_call *call, struct delivered delivered)
 {
+    ASSERT(delivered.group);
     leases_remove(&call->core->pulls.leases,
                   (struct consumer_key){delivered.topic, delivered.group->id}, delivered.receipt);
 }
