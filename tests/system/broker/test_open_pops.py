@@ -2,6 +2,7 @@
 
 import pytest
 
+from client.shell import Duectl
 from harness.codes import Response
 from harness.consumers import pop_at_least
 
@@ -42,3 +43,18 @@ def test_receipts_outlive_a_restart_and_the_rest_comes_again(new_broker, kill):
     [again] = pop_at_least(client, "t", "g")
     assert (again.record.body, again.record.reconsume_times) == (b"forgotten", 1)
     client.call(extended.ack()).ok()
+
+
+def test_a_salvaged_folder_keeps_what_is_in_flight(new_broker):
+    broker, salvaged = new_broker().start(), new_broker()
+    client = broker.client()
+    for body in (b"acknowledged", b"forgotten"):
+        client.send("t", body).ok()
+    acknowledged, forgotten = pop_at_least(client, "t", "g", 2, invisible_ms=300_000)
+    client.call(acknowledged.ack()).ok()
+    broker.kill()
+
+    Duectl(broker.address).run("store", "salvage", broker.data, "--into", salvaged.data)
+
+    client = salvaged.start().restart_at(forgotten.visible_ms + 1000).client()
+    assert [again.record.body for again in pop_at_least(client, "t", "g")] == [b"forgotten"]
