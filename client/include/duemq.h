@@ -273,7 +273,7 @@ DUE_API enum due_status due_move_handle(struct due_producer *producer, const cha
                                         uint64_t delay_ms, uint64_t due_ms,
                                         struct due_receipt *receipt, struct due_error *error);
 
-/* ---- Repeats. This section and the next three need DueMQ ---- */
+/* ---- Repeats. This section and the next four need DueMQ ---- */
 
 /* In a change, a field that is zero stays as it is, and one that is DUE_NONE is removed. */
 #define DUE_NONE UINT64_MAX
@@ -441,6 +441,29 @@ typedef enum due_choice due_dead_letter_visitor(void *context, const struct due_
 DUE_API enum due_status due_dead_letters(struct due_client *client, const char *group,
                                          due_dead_letter_visitor *visit, void *context,
                                          struct due_error *error);
+
+/* ---- Callbacks, by which the broker posts a topic's messages to a URL ---- */
+
+enum {
+    DUE_SECRET_BYTES = 128
+};
+
+enum due_callback_mode {
+    DUE_CALLBACK_PUT = 0,    /* makes it, or replaces its settings */
+    DUE_CALLBACK_PATCH = 1,  /* changes only the settings that are given, such as "paused" */
+    DUE_CALLBACK_ROTATE = 2, /* gives it a new secret */
+};
+
+/* `settings` is NULL, or a JSON object as docs/guide/callbacks.md describes it for HTTP. If the
+ * broker has generated a secret, `secret` gets it, also with DUE_UNCERTAIN, and it is never shown
+ * again. Otherwise `secret` is empty. It may be NULL. */
+DUE_API enum due_status due_callback_set(struct due_client *client, const char *name,
+                                         enum due_callback_mode mode, const char *settings,
+                                         char secret[DUE_SECRET_BYTES], struct due_error *error);
+
+/* Deletes it with its consumer group, if it exists. */
+DUE_API enum due_status due_callback_delete(struct due_client *client, const char *name,
+                                            struct due_error *error);
 
 /* ---- Consumer ---- */
 

@@ -200,6 +200,15 @@ enum due_status control_answer_parse(struct control_answer *answer, struct due_e
                                  : fail(error, DUE_DAMAGED, "the broker's answer is not JSON");
 }
 
+enum due_status control_answer_parse_after_change(struct control_answer *answer,
+                                                  struct due_error *error)
+{
+    if (control_answer_parse(answer, error) == DUE_OK)
+        return DUE_OK;
+    error->status = DUE_UNCERTAIN;
+    return fail_because(error, error, "the broker's answer cannot be read");
+}
+
 void control_answer_deinit(struct control_answer *answer)
 {
     json_document_deinit(&answer->document);

@@ -71,6 +71,9 @@ struct control_answer {
 
 /* Sets `root` from `response`, which it may do for one response after another. */
 enum due_status control_answer_parse(struct control_answer *answer, struct due_error *error);
+/* The same, where a failure is DUE_UNCERTAIN. */
+enum due_status control_answer_parse_after_change(struct control_answer *answer,
+                                                  struct due_error *error);
 void control_answer_deinit(struct control_answer *answer);
 
 /* 0 unless the value is a positive integer. */

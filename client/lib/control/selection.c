@@ -38,11 +38,8 @@ static enum due_status ask(struct tally *tally, struct masters *masters,
                            struct masters_group *group, struct due_error *error)
 {
     DUE_TRY(control_call(masters, group, &tally->request, &tally->answer.response, error));
-    enum due_status status = control_answer_parse(&tally->answer, error);
-    if (status == DUE_OK || !tally->request.is_change)
-        return status;
-    error->status = DUE_UNCERTAIN;
-    return fail_because(error, error, "the broker's answer cannot be read");
+    return tally->request.is_change ? control_answer_parse_after_change(&tally->answer, error)
+                                    : control_answer_parse(&tally->answer, error);
 }
 
 static enum due_status count_in_group(void *context, struct masters *masters,

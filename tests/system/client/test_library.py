@@ -1,15 +1,30 @@
 """What libduemq and an import must gather from, or spread over, several broker groups."""
 
+import json
 import os
 import subprocess
+from functools import partial
 
-from client.test_groups import A, B, fleet  # noqa: F401
+import pytest
+
+from client.test_groups import A, B, Fleet
 from client.test_import import DUE, load
 from harness.paths import program
+from harness.ports import LOOPBACK
 from harness.timing import PATIENCE_S
 
+LIST_CALLBACKS = 21070
 
-def test_the_calls_that_inspect_and_control_cover_every_broker_group(fleet):  # noqa: F811
+
+@pytest.fixture
+def fleet(new_group, etcd):
+    fleet = Fleet(partial(new_group, callback_hosts=LOOPBACK), etcd)
+    fleet.add(A)
+    fleet.add(B)
+    return fleet
+
+
+def test_the_calls_that_inspect_and_control_cover_every_broker_group(fleet):
     result = subprocess.run(
         [program("client_tests"), "--filter", "inspecting/*", "--jobs=2"],
         env={**os.environ, "DUEMQ_TEST_PEER": fleet.nodes[A].address},
@@ -20,9 +35,11 @@ def test_the_calls_that_inspect_and_control_cover_every_broker_group(fleet):  # 
     )
     assert result.returncode == 0, result.stderr
     assert "Tested: 0 " not in result.stderr
+    for node in fleet.nodes.values():
+        assert len(json.loads(node.client().ask(LIST_CALLBACKS).ok().body)["callbacks"]) == 1
 
 
-def test_a_second_import_finds_the_rows_without_a_key_in_their_groups(fleet):  # noqa: F811
+def test_a_second_import_finds_the_rows_without_a_key_in_their_groups(fleet):
     text = "due,body\n" + f"{DUE},x\n" * 100
 
     assert load(fleet.duectl(A), text) == (100, 0, 0)

@@ -346,3 +346,31 @@ Test(inspecting, chosen_dead_letters_are_resent_or_discarded)
               "missing");
     rig_destroy(rig);
 }
+
+/* It is paused, and its topic is empty, so nothing is posted. */
+Test(inspecting, a_callback_shows_each_secret_once)
+{
+    struct rig *rig = rig_create();
+    const char *name = rig->name;
+    char settings[256];
+    char first[DUE_SECRET_BYTES];
+    char secret[DUE_SECRET_BYTES];
+    (void)snprintf(settings, sizeof(settings),
+                   "{\"topic\":\"%s\",\"url\":\"http://%s/\",\"paused\":true}", name, rig->address);
+    MUST_FAIL(due_callback_set(rig->client, name, DUE_CALLBACK_PATCH, NULL, NULL, &error),
+              DUE_NOT_FOUND, name);
+
+    MUST(due_callback_set(rig->client, name, DUE_CALLBACK_PUT, settings, first, &error));
+    cr_assert_eq(strncmp(first, "whsec_", 6), 0);
+    MUST(due_callback_set(rig->client, name, DUE_CALLBACK_PATCH, "{\"rate\":5}", secret, &error));
+    cr_assert_str_empty(secret);
+    MUST(due_callback_set(rig->client, name, DUE_CALLBACK_ROTATE, NULL, secret, &error));
+    cr_assert(secret[0] && strcmp(secret, first) != 0);
+    MUST_FAIL(due_callback_set(rig->client, name, DUE_CALLBACK_PATCH, "[", NULL, &error),
+              DUE_INVALID, "JSON");
+
+    MUST(due_callback_delete(rig->client, name, &error));
+    MUST(due_callback_set(rig->client, name, DUE_CALLBACK_PUT, settings, secret, &error));
+    cr_assert_str_not_empty(secret, "only a new callback gets a secret");
+    rig_destroy(rig);
+}

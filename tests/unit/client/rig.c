@@ -82,7 +82,7 @@ void rig_start_broker(struct rig *rig)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         execl(DUEMQ_PROGRAM, "duemq", "--data", rig->folder, "--port",
               strchr(rig->address, ':') + 1, "--disk-reserve", "0", "--log-level", "error", "--tls",
-              rig->has_tls ? "permissive" : "disabled", NULL);
+              rig->has_tls ? "permissive" : "disabled", "--callback-hosts", "127.0.0.1", NULL);
         _exit(127);
     }
     rig->broker = broker;
