@@ -12,19 +12,23 @@ from harness.timing import wait_for
 TOPIC = "/v1/topics/orders"
 PUBLIC = {"/health", "/health/master", "/v1", "/v1/openapi.yaml"}
 SENDING = {"send", "schedule", "moveTimer", "cancelTimer", "moveTimerByHandle"}
-SENDING |= {"cancelTimerByHandle", "sendMany", "cancelEach"}
+SENDING |= {"cancelTimerByHandle", "sendMany", "cancelEach", "cancelTimers", "fireTimers"}
 READING = {"listTimers", "getTimer", "getTimerByHandle", "receive", "acknowledge", "extend"}
-READING |= {"acknowledgeMany", "listDeadLetters"}
-ADMINISTERING = {"setTopic", "deleteTopic", "deleteGroup"}
+READING |= {"acknowledgeMany", "listDeadLetters", "getHistory"}
+READING |= {"cancelTimers", "fireTimers"}  # they search the topic, so they need both rights
+ADMINISTERING = {"setTopic", "deleteTopic", "deleteGroup", "controlTopic", "controlGroup"}
+ADMINISTERING |= {"putCallback", "changeCallback", "deleteCallback", "rotateCallbackSecret"}
 ADMINISTERING |= {"resendDeadLetters", "discardDeadLetters"}  # or PUB on the group
 BODIES = dict.fromkeys(["moveTimer", "moveTimerByHandle"], b'{"fire":true}')
 BODIES |= dict.fromkeys(["sendMany", "cancelEach"], b'{"items":[{"key":"a"},{"key":"b"}]}')
+BODIES |= dict.fromkeys(["controlTopic", "controlGroup"], b'{"paused":false}')
 BODIES["acknowledgeMany"] = b'{"items":[{"receipt":"1-1-1"}]}'
 
 
 def try_all(api, headers=None):
     """The reply to each operation that is not public."""
     names = {"topic": "orders", "group": "readers", "key": "k", "handle": "h", "receipt": "1-1-1"}
+    names["name"] = "hook"
     return {
         operation["operationId"]: api.raw(
             method,
