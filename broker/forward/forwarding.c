@@ -53,7 +53,7 @@ void hop_init(struct hop *hop, struct ops *ops, const struct hop_handler *handle
               struct bytes group, struct origin origin)
 {
     *hop = (struct hop){.origin = origin, .handler = handler, .forwarding = ops->forwarding};
-    (void)snprintf(hop->group.text, sizeof(hop->group.text), "%.*s", BYTES_ARG(group));
+    hop->group = group_name_of(group);
 }
 
 static struct outlet *outlet_of(const struct hop *hop)
@@ -102,6 +102,15 @@ bool hop_prepare(struct hop *hop)
     return true;
 }
 
+bool hop_end_output(struct hop *hop)
+{
+    if (hop->stream->ready.size)
+        return false;
+    mux_end_output(hop->stream->net);
+    hop->forwarding->wants_turn = true;
+    return true;
+}
+
 void hop_deinit(struct hop *hop)
 {
     link_remove(&hop->waiting);
@@ -109,6 +118,14 @@ void hop_deinit(struct hop *hop)
         return;
     connection_finish(hop->stream);
     detach(hop);
+}
+
+void hop_abort(struct hop *hop)
+{
+    struct connection *stream = hop->stream;
+    hop_deinit(hop);
+    if (stream)
+        connection_close(stream, NULL);
 }
 
 enum status hop_unconfirmed(const struct hop *hop, struct error *error)
@@ -150,9 +167,9 @@ bool forwarding_knows_master(const struct ops *ops)
     return !ops_not_master(ops) || slave_role_linked(&ops->cluster->slave_role);
 }
 
-bool forwarding_spans_groups(const struct ops *ops, const struct origin *origin)
+bool forwarding_has_other_groups(const struct ops *ops)
 {
-    return !origin->one_group && !list_empty(&ops->core->topology.groups);
+    return !list_empty(&ops->core->topology.groups);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -160,17 +177,13 @@ static int compare_names(const void *a, const void *b)
     return strcmp(((const struct group_name *)a)->text, ((const struct group_name *)b)->text);
 }
 
-static void add_name(group_name_list *groups, const char *name)
+void forwarding_list_groups(const struct ops *ops, const struct origin *origin,
+                            group_name_list *groups)
 {
-    ARRAY_PUSH(groups, {{0}});
-    (void)snprintf(ARRAY_LAST(groups)->text, sizeof(ARRAY_LAST(groups)->text), "%s", name);
-}
-
-void forwarding_list_groups(const struct ops *ops, group_name_list *groups)
-{
-    add_name(groups, ops->core->settings->broker_name);
+    ARRAY_PUSH(groups, group_name_of(bytes_of_text(ops->core->settings->broker_name)));
     TOPOLOGY_EACH (group, &ops->core->topology)
-        add_name(groups, group->name);
+        if (!origin->one_group)
+            ARRAY_PUSH(groups, group_name_of(bytes_of_text(group->name)));
     qsort(groups->items, groups->count, sizeof(groups->items[0]), compare_names);
 }
 
@@ -182,7 +195,8 @@ void forwarding_init(struct forwarding *forwarding, struct ops *ops, struct serv
                                                       .closed = closed,
                                                       .expired = expired,
                                                       .reads_when_congested = true};
-    *forwarding = (struct forwarding){.ops = ops, .main = main, .http = http};
+    *forwarding =
+        (struct forwarding){.ops = ops, .main = main, .http = http, .settings_copy.ops = ops};
     ops->forwarding = forwarding;
     list_init(&forwarding->outlets);
     list_init(&forwarding->inlets);
@@ -202,6 +216,7 @@ void forwarding_init(struct forwarding *forwarding, struct ops *ops, struct serv
 
 void forwarding_deinit(struct forwarding *forwarding)
 {
+    settings_copy_deinit(&forwarding->settings_copy);
     server_close_all(&forwarding->streams);
     LIST_EACH (outlet, &forwarding->outlets, struct outlet, link) {
         struct error error;
@@ -222,13 +237,15 @@ void forwarding_step(struct forwarding *forwarding)
     server_resume(&forwarding->peers.server);
     server_resume(&forwarding->streams);
     survey_step(&forwarding->survey);
+    forwarding->settings_copy_ms = settings_copy_step(&forwarding->settings_copy);
     LIST_EACH (outlet, &forwarding->outlets, struct outlet, link)
         outlet_step(outlet);
 }
 
 uint64_t forwarding_flush(struct forwarding *forwarding)
 {
-    uint64_t again_ms = server_flush(&forwarding->streams, 0);
+    uint64_t again_ms =
+        min_u64(server_flush(&forwarding->streams, 0), forwarding->settings_copy_ms);
     LIST_EACH (outlet, &forwarding->outlets, struct outlet, link)
         again_ms = min_u64(again_ms, outlet_flush(outlet));
     again_ms = min_u64(again_ms, server_flush(&forwarding->peers.server, 0));

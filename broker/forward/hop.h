@@ -27,6 +27,13 @@ struct group_name {
     char text[SETTINGS_NAME_BYTES_MAX + 1];
 };
 
+static inline struct group_name group_name_of(struct bytes name)
+{
+    struct group_name copy;
+    (void)snprintf(copy.text, sizeof(copy.text), "%.*s", BYTES_ARG(name));
+    return copy;
+}
+
 /* Embedded in its owner. */
 struct hop {
     /* The owner may change these two. */
@@ -59,8 +66,15 @@ void hop_retry(struct hop *hop);
 /* Whether its broker group has been out of reach for longer than it takes to connect. */
 bool hop_is_stalled(const struct hop *hop);
 
+/* Tells the master that no more will be written, as a half-close does. False, having done nothing,
+ * if some of what has been written has yet to leave. */
+bool hop_end_output(struct hop *hop);
+
 /* The handler is not called again. What has been written is still delivered. */
 void hop_deinit(struct hop *hop);
+
+/* The same, but what has not left yet never does. */
+void hop_abort(struct hop *hop);
 
 /* For a request that has been written, and whose hop is lost. */
 enum status hop_unconfirmed(const struct hop *hop, struct error *error);
@@ -78,10 +92,10 @@ bool forwarding_knows_master(const struct ops *ops);
 
 struct bytes forwarding_own_group(const struct ops *ops);
 
-/* Whether the client's requests stand for other broker groups too. */
-bool forwarding_spans_groups(const struct ops *ops, const struct origin *origin);
+bool forwarding_has_other_groups(const struct ops *ops);
 
 typedef ARRAY(struct group_name) group_name_list;
 
-/* Adds all broker groups, sorted by name. */
-void forwarding_list_groups(const struct ops *ops, group_name_list *groups);
+/* Adds the broker groups that the client's requests stand for, sorted by name. */
+void forwarding_list_groups(const struct ops *ops, const struct origin *origin,
+                            group_name_list *groups);

@@ -265,7 +265,7 @@ struct outlet *outlet_for(struct forwarding *forwarding, struct bytes group)
                               .peer = {.peers = &forwarding->peers, .receive = receive},
                               .usable_ms = now_ms,
                               .wanted_ms = now_ms};
-    (void)snprintf(outlet->group.text, sizeof(outlet->group.text), "%.*s", BYTES_ARG(group));
+    outlet->group = group_name_of(group);
     list_init(&outlet->waiting);
     list_init(&outlet->open);
     list_push(&forwarding->outlets, &outlet->link);

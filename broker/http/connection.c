@@ -1,7 +1,7 @@
 #include "broker/http/connection.h"
 
 #include "broker/http/bulk.h"
-#include "broker/http/forward.h"
+#include "broker/http/gather/gather.h"
 #include "broker/http/request.h"
 #include "proto/security/secret.h"
 
@@ -82,7 +82,10 @@ static void advance(struct http_connection *client)
         end_request(client);
         return;
     }
-    connection_set_deadline(connection, client->exchange.deadline_ms);
+    const struct exchange *exchange = &client->exchange;
+    bool has_alarm = exchange->alarm && !exchange->answered;
+    connection_set_deadline(connection,
+                            min_u64(exchange->deadline_ms, has_alarm ? exchange->alarm_ms : NEVER));
     connection_pause(connection);
     if (client->exchange.answered) {
         client->phase = PHASE_HOLDING;
@@ -99,6 +102,13 @@ void exchange_proceed(struct exchange *exchange)
     struct http_connection *client = of_connection(exchange->connection);
     if (client->phase == PHASE_WAITING)
         advance(client);
+}
+
+void exchange_set_alarm(struct exchange *exchange, uint64_t after_ms,
+                        void (*alarm)(struct exchange *exchange))
+{
+    exchange->alarm = alarm;
+    exchange->alarm_ms = exchange_now_ms(exchange) + after_ms;
 }
 
 /* ---- Calling operations ---- */
@@ -127,6 +137,12 @@ static void on_refusal(const struct op_caller *caller, const struct op_refusal *
     if (!exchange_forward(exchange, refusal->error))
         (exchange->on_refusal ? exchange->on_refusal : exchange_refuse)(exchange, refusal);
     exchange_proceed(exchange);
+}
+
+static void gather_after_own_report(struct exchange *exchange, const void *report)
+{
+    exchange->wait_position = 0; /* its figures of the log's contents are replaced */
+    gather_start(exchange, gathering_for(exchange, exchange->op), report);
 }
 
 struct basic_credentials {
@@ -164,8 +180,18 @@ enum status exchange_call(struct exchange *exchange, const struct op_request *re
     struct error error;
     enum status status = ops_admit(exchange->http->options.ops, &call, &caller, request,
                                    exchange->login.size ? &basic.credentials : NULL, &error);
-    if (status == STATUS_OK)
+    const struct gathering *gathering = gathering_for(exchange, request->op);
+    bool is_admitted =
+        status == STATUS_OK || (status == STATUS_BUSY && error.reason == REASON_NOT_MASTER);
+    if (gathering && gathering->starts_here)
+        exchange->encode = gather_after_own_report;
+    if (gathering && !gathering->starts_here && is_admitted) {
+        client->pending_calls--;
+        gather_start(exchange, gathering, NULL);
+        status = STATUS_OK;
+    } else if (status == STATUS_OK) {
         status = ops_run(&call, request, on_result, &error);
+    }
     if (ops_end(&call, status, &error) == OP_RETRY) {
         client->pending_calls--;
         return STATUS_WOULD_BLOCK;
@@ -185,6 +211,7 @@ enum status exchange_begin_long_poll(struct exchange *exchange, uint64_t wait_ms
     http->long_poll_count++;
     exchange->is_long_poll = true;
     exchange->deadline_ms += wait_ms;
+    exchange->wait_ends_ms = exchange_now_ms(exchange) + wait_ms;
     return STATUS_OK;
 }
 
@@ -378,7 +405,8 @@ static enum handled run_handler(struct http_connection *client, size_t *size, st
         exchange_forward_items(exchange);
     *size = client->request_bytes;
     client->request_bytes = 0;
-    if (exchange->answered || (exchange->is_long_poll && *size > KEPT_POLL_BYTES_MAX)) {
+    if (exchange->answered ||
+        (exchange->is_long_poll && !exchange->gather && *size > KEPT_POLL_BYTES_MAX)) {
         json_decref(exchange->body);
         exchange->body = NULL;
     }
@@ -407,17 +435,32 @@ static void released(struct connection *connection)
 static void expired(struct connection *connection)
 {
     struct http_connection *client = of_connection(connection);
-    if (client->phase == PHASE_READING || client->phase == PHASE_SKIPPING)
+    struct exchange *exchange = &client->exchange;
+    void (*alarm)(struct exchange *) = exchange->alarm;
+    exchange->alarm = NULL;
+    if (client->phase == PHASE_READING || client->phase == PHASE_SKIPPING) {
         connection_close(connection, NULL);
-    else
+    } else if (alarm && !exchange->answered && exchange_now_ms(exchange) < exchange->deadline_ms) {
+        alarm(exchange);
+        advance(client);
+    } else {
         give_up(client, "the broker has not answered in time");
+    }
 }
 
-/* A client that has gone away must not be given messages. */
+/* A client that has gone away must not be given messages. A node that gathers a receive ends its
+ * output to say that it wants the answer now. */
 static bool input_ended(struct connection *connection)
 {
     struct http_connection *client = of_connection(connection);
-    return !(client->exchange.is_long_poll && client->phase == PHASE_WAITING);
+    struct exchange *exchange = &client->exchange;
+    if (!connection->origin.one_group)
+        return !(exchange->is_long_poll && client->phase == PHASE_WAITING);
+    if (exchange->is_long_poll && !exchange->answered) {
+        exchange->on_timeout = reply_no_messages;
+        give_up(client, "");
+    }
+    return true;
 }
 
 static void opened(struct connection *connection)

@@ -40,6 +40,7 @@ struct http_server {
     struct server server;
     struct http_options options;
     size_t long_poll_count;
+    size_t receive_count;  /* of those that were gathered, so that each begins at another group */
     struct buffer content; /* of the response that is being written */
     uint64_t date_s;       /* the time that `date` shows */
     char date[64];         /* the Date header */
@@ -83,7 +84,11 @@ struct exchange {
 
     json_t *foreign_items; /* this and the next are for forward.h */
     struct link parts;
-    enum op_id op; /* of the call under way, as is the next */
+    struct gather *gather;                    /* NULL unless it concerns all broker groups */
+    void (*alarm)(struct exchange *exchange); /* may be NULL */
+    uint64_t alarm_ms;
+    uint64_t wait_ends_ms; /* of a long poll */
+    enum op_id op;         /* of the call under way, as is the next */
     exchange_encoder *encode;
     uint64_t wait_position;
     size_t

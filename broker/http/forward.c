@@ -4,6 +4,7 @@
 
 #include "base/base64.h"
 #include "base/scan.h"
+#include "broker/http/gather/gather.h"
 
 enum {
     REPEATS_MAX = 3
@@ -36,12 +37,18 @@ static void write_parameter(struct buffer *out, struct bytes name, struct bytes 
 }
 
 /* The exchange's parameters are those of the path, in order, and then those of the query. */
-static void write_target(struct buffer *out, const struct exchange *exchange, const json_t *query)
+static void write_target(struct buffer *out, const struct exchange *exchange,
+                         struct part_request request)
 {
+    const json_t *query = request.query;
     const struct parameter *parameter = exchange->parameters;
     for (struct bytes pattern = bytes_after(bytes_of_text(exchange->route->path), 1);
          pattern.size;) {
         struct bytes segment = bytes_split(&pattern, '/');
+        if (!pattern.size && request.last_segment) {
+            buffer_append(out, bytes_of_text(request.last_segment));
+            break;
+        }
         buffer_append(out, BYTES("/"));
         if (bytes_start_with(segment, BYTES("{")))
             write_escaped(out, parameter++->value);
@@ -69,7 +76,7 @@ static void write_request(struct buffer *out, struct exchange *exchange,
 
     buffer_append(out, bytes_of_text(request.method));
     buffer_append(out, BYTES(" "));
-    write_target(out, exchange, request.query);
+    write_target(out, exchange, request);
     buffer_append(out, BYTES(" HTTP/1.1\r\nContent-Type: " JSON_TYPE "\r\nContent-Length: "));
     buffer_append_decimal(out, (int64_t)content->size);
     if (exchange->login.size) {
@@ -191,6 +198,8 @@ static enum handled consume(struct hop *hop, struct bytes input, size_t *size, s
 
     part->http_status = (unsigned)http_status;
     buffer_append(&part->content, bytes_after(bytes_head(input, *size), head.size));
+    part->counted_content = part->content.size;
+    count_bytes(part, part->counted_content, 0);
     end(part);
     return HANDLED;
 }
@@ -231,8 +240,18 @@ void part_give_up(struct part *part)
     stop(part);
 }
 
+bool part_hasten(struct part *part)
+{
+    part->is_repeatable = false;
+    if (hop_end_output(&part->hop))
+        return true;
+    hop_abort(&part->hop);
+    return false;
+}
+
 void part_destroy(struct part *part)
 {
+    count_bytes(part, 0, part->counted_content);
     stop(part);
     link_remove(&part->link);
     json_decref(part->context);
@@ -268,7 +287,12 @@ bool exchange_forward(struct exchange *exchange, const struct error *error)
         exchange_set_item_aside(exchange, group);
         return true;
     }
-    if (!group.size || (exchange->has_called && !(exchange->op == OP_POP && exchange->body)))
+    /* This node has been deposed while the receive was waiting. */
+    if (group.size && exchange->op == OP_POP && exchange->body) {
+        gather_start(exchange, &gather_receive, NULL);
+        return true;
+    }
+    if (!group.size || exchange->has_called || !route_spans_cluster(exchange->route))
         return false;
     exchange->on_timeout = give_up_only_part;
     part_start(exchange, (struct part_request){group, .ended = part_reply});

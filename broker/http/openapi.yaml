@@ -468,6 +468,7 @@ paths:
             application/json:
               schema:
                 type: object
+                allOf: [{$ref: "#/components/schemas/Gathered"}]
                 required: [callbacks]
                 properties: {callbacks: {type: array, items: {$ref: "#/components/schemas/Callback"}}}
         default: *error
@@ -492,7 +493,9 @@ paths:
               allOf:
                 - $ref: "#/components/schemas/CallbackKeys"
                 - required: [topic, url]
-                  properties: {from: {enum: [beginning, now], default: beginning, description: Counts only when it is made}}
+                  properties:
+                    from: {enum: [beginning, now], default: beginning, description: Counts only when it is made}
+                    definition: {type: string, description: Only nodes give it; they copy a callback to other broker groups with it}
       responses: *callback
     patch:
       operationId: changeCallback
@@ -637,6 +640,12 @@ components:
         brokerName: {type: string, description: With `wrong_group` or `not_master` the broker group to ask}
         httpAddress: {type: string, examples: ["10.0.0.2:9877"], description: "The HTTP port of that group's master, if it is known"}
         addresses: &addresses {type: array, items: *text, description: With `wrong_group` the main ports of its nodes}
+    Gathered:
+      type: object
+      description: With several broker groups an answer is of all of them, unless it has these
+      properties:
+        partial: {const: true, description: Some timers or messages may not be counted or listed}
+        missing: {type: array, items: *text, description: The broker groups that have not answered}
 
     When:
       type: object
@@ -770,6 +779,7 @@ components:
             held: {const: true, description: It is due and waits for its topic's pause or rate}
     Timers:
       type: object
+      allOf: &gathered [{$ref: "#/components/schemas/Gathered"}]
       required: [timers]
       properties:
         timers: {type: array, items: {$ref: "#/components/schemas/Timer"}}
@@ -799,6 +809,7 @@ components:
         secret: {type: string, description: By default the broker makes one for a new callback}
     Callback:
       type: object
+      allOf: *gathered
       required: [name, source, state, topic, host, taken, refused, unanswered]
       properties:
         name: *text
@@ -830,6 +841,7 @@ components:
           properties: {atMs: *integer, reason: *text, status: *integer}
     Received:
       type: object
+      allOf: *gathered
       required: [messages]
       properties:
         messages:
@@ -837,9 +849,10 @@ components:
           items:
             allOf:
               - $ref: "#/components/schemas/Delivery"
-              - {required: [receipt], properties: {receipt: *text}}
+              - {required: [receipt], properties: {receipt: *text, brokerName: *text}}
     DeadLetters:
       type: object
+      allOf: *gathered
       required: [letters, firstOffset, nextOffset, maxOffset]
       properties:
         letters:
@@ -848,13 +861,14 @@ components:
             allOf:
               - $ref: "#/components/schemas/Message"
               - required: [offset, diedMs, attempts]
-                properties: {offset: *integer, diedMs: *integer, attempts: *integer, reason: *text}
+                properties: {offset: *integer, diedMs: *integer, attempts: *integer, reason: *text, brokerName: *text}
         firstOffset: &first {type: integer, description: Those before it have been resent or discarded}
         cursor: *text
         nextOffset: *integer
         maxOffset: *integer
     Cleared:
       type: object
+      allOf: *gathered
       required: [count, firstOffset, done]
       properties: {count: *integer, firstOffset: *first, done: &flag {type: boolean}}
 
@@ -866,10 +880,12 @@ components:
                    held: {type: integer, description: Pending and due but waiting for a pause or rate. Only for one topic}}
     Counts:
       type: object
+      allOf: *gathered
       required: [counts]
       properties: {counts: &integers {type: array, items: *integer}}
     Topic:
       type: object
+      allOf: *gathered
       required: [name, readQueues, writeQueues, permissions, messages, timers]
       properties:
         name: *text
@@ -883,15 +899,17 @@ components:
         timers: {$ref: "#/components/schemas/TimerCounts"}
         queues:
           type: array
-          items: {type: object, properties: {queue: *integer, minOffset: *integer, maxOffset: *integer}}
+          items: {type: object, properties: {brokerName: *text, queue: *integer, minOffset: *integer, maxOffset: *integer}}
     Topics:
       type: object
+      allOf: *gathered
       required: [topics]
       properties:
         topics: {type: array, items: {$ref: "#/components/schemas/Topic"}}
         next: *integer
     Group:
       type: object
+      allOf: *gathered
       required: [name, online, lag, unacknowledged, deadLetters]
       properties:
         name: *text
@@ -914,9 +932,10 @@ components:
           type: array
           items:
             type: object
-            properties: {topic: *text, queue: *integer, offset: *integer, maxOffset: *integer, lag: *integer}
+            properties: {brokerName: *text, topic: *text, queue: *integer, offset: *integer, maxOffset: *integer, lag: *integer}
     Groups:
       type: object
+      allOf: *gathered
       required: [groups]
       properties:
         groups: {type: array, items: {$ref: "#/components/schemas/Group"}}
@@ -924,6 +943,7 @@ components:
 
     Status:
       type: object
+      allOf: *gathered
       required: [version, cluster, brokerName, io, uptimeMs, nowMs, connections, topics, groups,
                  timers, window, log, disk]
       properties:
@@ -1023,6 +1043,7 @@ components:
       properties: {boundsUs: *integers, buckets: *integers, sumUs: *integer}
     Rates:
       type: object
+      allOf: *gathered
       required: [perSecond, totals]
       properties:
         perSecond: {$ref: "#/components/schemas/Figures", description: Over the last 10 to 12 seconds}

@@ -85,7 +85,7 @@ const struct route routes[] = {
 
     {"GET", "/v1/callbacks", .serve = serve_callbacks},
     {"GET", CALLBACK, .serve = serve_callbacks},
-    {"PUT", CALLBACK, serve_set_callback, .members = INPUTS(CALLBACK_KEYS, TEXT("from"))},
+    {"PUT", CALLBACK, serve_set_callback, .members = INPUTS(CALLBACK_KEYS, TEXT("from"), TEXT("definition"))},
     {"PATCH", CALLBACK, serve_set_callback, .members = INPUTS(CALLBACK_KEYS)},
     {"DELETE", CALLBACK, .serve = serve_delete_callback},
     {"POST", CALLBACK "/rotate", serve_set_callback,

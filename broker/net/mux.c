@@ -11,6 +11,7 @@ enum record_type {
     MUX_DATA,
     MUX_CREDIT, /* a u32: the reader has taken that many more bytes */
     MUX_CLOSE,
+    MUX_END, /* of the data in one direction */
 };
 
 struct mux_stream {
@@ -26,6 +27,7 @@ struct mux_stream {
     struct net_op *receive;
     struct buffer input;
     size_t taken; /* since it last gave credit */
+    bool input_ended;
 
     struct link *ready_list;
     struct link ready;
@@ -43,6 +45,11 @@ static void write_record(const struct mux_stream *stream, enum record_type type,
     pack_u8(out, (uint8_t)type);
     pack_u32(out, stream->id);
     pack_counted(out, payload, 4);
+}
+
+static bool is_readable(const struct mux_stream *stream)
+{
+    return stream->input.size || stream->input_ended || !stream->mux;
 }
 
 static void make_ready(struct mux_stream *stream)
@@ -96,7 +103,7 @@ static void deliver(struct mux_stream *stream, struct bytes data)
         stream->taken = 0;
     }
     receive->received = data.data;
-    receive->done(receive, data.size ? (int)data.size : -ECONNRESET);
+    receive->done(receive, data.size || stream->mux ? (int)data.size : -ECONNRESET);
 }
 
 /* ---- A stream as a socket ---- */
@@ -106,7 +113,7 @@ static void stream_receive(struct net *net, int socket, struct net_op *op)
     (void)socket;
     struct mux_stream *stream = stream_of(net);
     stream->receive = op;
-    if (stream->input.size || !stream->mux)
+    if (is_readable(stream))
         make_ready(stream);
 }
 
@@ -186,6 +193,12 @@ struct net *mux_open(struct mux *mux, struct bytes greeting)
     return &stream->net;
 }
 
+void mux_end_output(struct net *stream)
+{
+    if (stream_of(stream)->mux)
+        write_record(stream_of(stream), MUX_END, (struct bytes){0});
+}
+
 static bool take_data(struct mux_stream *stream, struct bytes data)
 {
     if (data.size == 0 || stream->input.size + data.size > MUX_WINDOW_BYTES)
@@ -213,6 +226,11 @@ static bool take_record(struct mux *mux, uint8_t type, uint32_t id, struct bytes
     if (type == MUX_CREDIT && payload.size == 4) {
         stream->credit += unpack_at(payload.data, 4);
         push(stream);
+        return true;
+    }
+    if (type == MUX_END) {
+        stream->input_ended = true;
+        make_ready(stream);
         return true;
     }
     end_stream(stream);
@@ -247,7 +265,7 @@ void mux_complete(struct link *ready)
             stream->send = NULL;
             send->done(send, send->result);
         }
-        if (!stream->receive || (stream->mux && stream->input.size == 0))
+        if (!stream->receive || !is_readable(stream))
             continue;
         size_t size = min_u64(stream->input.size, NET_RECEIVE_BYTES_MAX);
         deliver(stream, bytes_head(buffer_bytes(&stream->input), size));

@@ -42,6 +42,9 @@ void mux_deinit(struct mux *mux);
 /* The other end's `accept` gets the greeting. */
 struct net *mux_open(struct mux *mux, struct bytes greeting);
 
+/* The other end reads the end of the stream, and may still write. */
+void mux_end_output(struct net *stream);
+
 /* Takes whole records from the other end, and may complete receives. After a failure, the owner
  * must end the mux. */
 enum status mux_take(struct mux *mux, struct bytes records, struct error *error);

@@ -68,6 +68,7 @@ struct ops {
     uint64_t started_ms;                     /* monotonic */
     uint64_t complained_ms;                  /* monotonic */
 
+    bool awaits_settings; /* sends wait while a new broker group copies the cluster's settings */
     struct link sessions;
     struct consume_state consume;
     struct audit audit;

@@ -1,8 +1,8 @@
 /* ops.c: the steps that every request passes through, and the choice of the commit that its answer
  * waits for. */
 #include "broker/core/consume/group_rules.h"
-#include "broker/core/topics.h"
 #include "broker/ops/op.h"
+#include "broker/ops/owners.h"
 #include "broker/ops/producers.h"
 #include "broker/ops/rights.h"
 
@@ -110,6 +110,8 @@ static bool must_wait(struct op_call *call, enum op_class class)
         return true;
     if (class == OP_ANY_NODE || core_stopping(core) || core->serve_state == SERVE_NOT_MASTER)
         return false;
+    if (class == OP_SENDS && call->ops->awaits_settings)
+        return true;
     if (class == OP_SENDS) {
         bool sends = op_table[call->request->op].rights & SENDS_TO_TOPIC;
         return core_sends_must_wait(core) &&
@@ -151,7 +153,12 @@ enum status ops_admit(struct ops *ops, struct op_call *call, const struct op_cal
     if (op->class == OP_ANY_NODE)
         return STATUS_OK;
     caller->session->uses_master = true;
-    TRY(check_role(call->core, op->class, error));
+    if (check_role(call->core, op->class, error) != STATUS_OK) {
+        /* A broker group that cannot serve must not hold up the requests that are for others. */
+        call->only_routes =
+            op_may_be_foreign(ops, head->op) && !slave_role_linked(&ops->cluster->slave_role);
+        return call->only_routes ? STATUS_OK : error->status;
+    }
     if (op->rights & USES_GROUP && group_check_known(call->core, head->group, error) != STATUS_OK)
         return error_because(error, REASON_NO_GROUP);
     return STATUS_OK;
@@ -167,16 +174,6 @@ static enum status check_names(const struct op *op, const struct op_request *req
     if (op->rights & USES_GROUP && !request->group.data)
         return error_set(error, STATUS_INVALID, "the request names no group");
     return STATUS_OK;
-}
-
-static enum status route(const struct op_call *call, const struct op *op, struct error *error)
-{
-    struct bytes key = op->route_key ? op->route_key(call->request) : (struct bytes){0};
-    if (!key.data)
-        return STATUS_OK;
-    if (key.size == 0 || key.size > BUSINESS_KEY_BYTES_MAX)
-        return error_set(error, STATUS_INVALID, "a key has 1 to %d bytes", BUSINESS_KEY_BYTES_MAX);
-    return topic_check_key(call->core, call->request->topic, key, error);
 }
 
 static bool was_admitted(const struct op_request *admitted, const struct op_request *request)
@@ -202,9 +199,10 @@ enum status ops_run(struct op_call *call, const struct op_request *request, op_e
     uint64_t cancelled = totals->cancelled;
     call->caller.encode = encode;
     call->request = request;
-    enum status status = route(call, op, error);
+    enum status status = (call->only_routes ? op_guess_owner : op_check_owner)(call, error);
     if (status == STATUS_OK)
-        status = op->run(call, error);
+        status =
+            call->only_routes ? check_role(call->core, op->class, error) : op->run(call, error);
     call->request = admitted;
     if (op->rights & SENDS_TO_TOPIC && totals->cancelled != cancelled)
         audit_count_cancel(&call->ops->audit, &call->caller.principal, request->topic,

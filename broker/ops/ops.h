@@ -270,6 +270,7 @@ struct op_call {
     enum op_barrier barrier;
     uint64_t seen;
     struct send_permit permit;
+    bool only_routes; /* it is admitted only to learn whether it is another broker group's */
 };
 
 /* Checks back-pressure, rights and the node's role. `credentials` may be NULL. They are verified

@@ -89,4 +89,5 @@ struct end_transaction_request {
     uint64_t offset;
     struct bytes producer_group;
     enum transaction_outcome outcome;
+    uint32_t issuer; /* the broker group that has it, as in a receipt; 0 if that is not known */
 };

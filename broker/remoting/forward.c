@@ -5,6 +5,7 @@
 #include "broker/remoting/forward.h"
 
 #include "broker/remoting/refusal.h"
+#include "broker/remoting/split_batch.h"
 
 enum {
     /* Of one relay. With more, its client is not read from. */
@@ -20,8 +21,7 @@ enum {
 /* A request that is not answered yet. */
 struct relayed {
     struct link link;
-    struct request_tag tag;
-    bool one_way;
+    struct relayed_request request;
     bool is_repeatable;
     uint8_t repeat_count;
     uint64_t taken_ms;
@@ -82,10 +82,13 @@ static void refuse_all(struct relay *relay, struct link *list, const struct op_r
 {
     for (struct relayed *relayed; (relayed = LIST_POP(list, struct relayed, link));) {
         struct op_caller caller = {.session = relay->session ? &relay->session->op : NULL,
-                                   .one_way = relayed->one_way};
-        memcpy(&caller.tag, &relayed->tag, sizeof(caller.tag));
+                                   .one_way = relayed->request.one_way};
+        memcpy(&caller.tag, &relayed->request.tag, sizeof(caller.tag));
+        struct split *split = relayed->request.split;
         forget(relay, relayed);
-        if (refusal && caller.session)
+        if (split)
+            split_take_refusal(split, refusal && caller.session ? refusal->error : NULL);
+        else if (refusal && caller.session)
             remoting_refuse(&caller, refusal, 0);
     }
 }
@@ -116,7 +119,7 @@ static void write_frame(struct relay *relay, struct bytes frame)
 
 static void await_answer(struct relay *relay, struct relayed *relayed)
 {
-    if (relayed->one_way) {
+    if (relayed->request.one_way) {
         forget(relay, relayed);
         return;
     }
@@ -189,7 +192,7 @@ static void lost(struct hop *hop)
 static struct relayed *find_in(struct link *list, int32_t opaque, size_t looks_max)
 {
     LIST_EACH (relayed, list, struct relayed, link) {
-        if (relayed->tag.opaque == opaque)
+        if (relayed->request.tag.opaque == opaque)
             return relayed;
         if (--looks_max == 0)
             break;
@@ -237,7 +240,12 @@ static enum handled consume(struct hop *hop, struct bytes input, size_t *size, s
             hop_retry(hop);
             return HANDLED;
         }
+        struct split *split = relayed->request.split;
         forget(relay, relayed);
+        if (split) {
+            split_take_answer(split, hop->group.text, &frame, bytes_head(input, *size));
+            return HANDLED;
+        }
     }
     buffer_append(connection_output(client, 0), bytes_head(input, *size));
     connection_recount(client);
@@ -280,12 +288,13 @@ static struct relay *relay_for(struct session *session, struct bytes group)
     return relay;
 }
 
-static void relay_take(struct relay *relay, struct request_tag tag, bool one_way,
-                       struct bytes frame)
+void session_relay(struct session *session, struct bytes group, struct relayed_request request,
+                   struct bytes frame)
 {
-    struct relayed head = {.tag = tag,
-                           .one_way = one_way,
-                           .is_repeatable = forwarding_may_repeat(request_types[tag.row].op)};
+    struct relay *relay = relay_for(session, group);
+    struct relayed head = {.request = request,
+                           .is_repeatable =
+                               forwarding_may_repeat(request_types[request.tag.row].op)};
     bool writes = list_empty(&relay->unwritten) && hop_prepare(&relay->hop);
     head.size = writes && !head.is_repeatable ? 0 : frame.size;
     head.taken_ms = now_ms(relay);
@@ -306,6 +315,7 @@ static void relay_take(struct relay *relay, struct request_tag tag, bool one_way
 static bool is_full(struct relay *relay)
 {
     for (struct relayed *oldest; (oldest = LIST_PEEK(&relay->changes, struct relayed, link)) &&
+                                 !oldest->request.split &&
                                  now_ms(relay) >= oldest->taken_ms + FORGET_MS;)
         forget(relay, oldest);
     const struct connection *stream = relay->hop.stream;
@@ -314,6 +324,18 @@ static bool is_full(struct relay *relay)
     bool memory_short = server->input_bytes > server->options.buffer_bytes ||
                         (stream && server_output_full(stream->server));
     return bytes > (memory_short ? 0 : RELAY_BYTES_MAX) || relay->count >= RELAY_REQUESTS_MAX;
+}
+
+/* Waiting stops all of the client's requests, which another broker group that is dead must not. */
+enum status session_check_room(struct session *session, struct bytes group, struct error *error)
+{
+    struct relay *relay = relay_for(session, group);
+    if (!is_full(relay))
+        return STATUS_OK;
+    if (is_own(relay) || !hop_is_stalled(&relay->hop))
+        return STATUS_WOULD_BLOCK;
+    return error_set(error, STATUS_BUSY, "too many requests wait for the broker group %s",
+                     relay->hop.group.text);
 }
 
 /* libduemq looks for the next master by itself, and would take a wait for a node that hangs. */
@@ -333,16 +355,16 @@ enum status session_forward(struct session *session, const struct request_type *
          !forwarding_knows_master(ops)))
         return error->status;
 
-    struct relay *relay = relay_for(session, group);
-    if (is_full(relay)) {
-        /* Waiting stops all of the client's requests, which a dead broker group must not do. */
-        if (is_own(relay) || !hop_is_stalled(&relay->hop))
-            return STATUS_WOULD_BLOCK;
-        return error_set(error, STATUS_BUSY, "too many requests wait for the broker group %s",
-                         relay->hop.group.text);
+    struct relayed_request request = {{frame->opaque, .row = (uint16_t)(type - request_types)},
+                                      .one_way = frame->flag & FRAME_FLAG_ONE_WAY};
+    struct group_name target = group_name_of(group);
+    if (type->op == OP_SEND && error->reason == REASON_WRONG_GROUP && frame_is_batch(frame)) {
+        enum status status = split_batch(session, request.tag, raw, error);
+        if (status != STATUS_NOT_FOUND)
+            return status;
     }
-    relay_take(relay, (struct request_tag){frame->opaque, .row = (uint16_t)(type - request_types)},
-               frame->flag & FRAME_FLAG_ONE_WAY, raw);
+    TRY(session_check_room(session, bytes_of_text(target.text), error));
+    session_relay(session, bytes_of_text(target.text), request, raw);
     return STATUS_OK;
 }
 
@@ -386,6 +408,18 @@ void session_tell_master(struct session *session, const struct frame *frame, str
         append_one_way(connection_output(relay->hop.stream, 0), frame, raw);
 }
 
+void session_tell_other_groups(struct session *session, const struct frame *frame, struct bytes raw)
+{
+    LIST_EACH (relay, &session->relays, struct relay, link) {
+        if (is_own(relay) || !relay->hop.stream || is_full(relay))
+            continue;
+        if (frame->flag & FRAME_FLAG_ONE_WAY)
+            write_frame(relay, raw);
+        else
+            append_one_way(connection_output(relay->hop.stream, 0), frame, raw);
+    }
+}
+
 void session_keep_heartbeat(struct session *session, const struct frame *frame, struct bytes raw)
 {
     session->heartbeat.size = 0;
@@ -398,9 +432,13 @@ void session_end_forwarding(struct session *session)
 {
     for (struct relay *relay; (relay = LIST_POP(&session->relays, struct relay, link));) {
         relay->session = NULL;
-        LIST_EACH (relayed, &relay->unwritten, struct relayed, link)
-            if (!relayed->one_way)
-                forget(relay, relayed);
+        LIST_EACH (relayed, &relay->unwritten, struct relayed, link) {
+            if (!relayed->request.one_way) {
+                link_remove(&relayed->link);
+                list_push(&relay->changes, &relayed->link);
+            }
+        }
+        refuse_all(relay, &relay->changes, NULL);
         if (list_empty(&relay->unwritten))
             relay_destroy(relay);
     }

@@ -10,6 +10,16 @@
 enum status session_forward(struct session *session, const struct request_type *type,
                             const struct frame *frame, struct bytes raw, struct error *error);
 
+/* Its two steps. `split` is NULL unless the frame is a share of a batch (split_batch.h). */
+struct relayed_request {
+    struct request_tag tag;
+    bool one_way;
+    struct split *split;
+};
+enum status session_check_room(struct session *session, struct bytes group, struct error *error);
+void session_relay(struct session *session, struct bytes group, struct relayed_request request,
+                   struct bytes frame);
+
 /* Whether this node has become the master while earlier changes of the session's are on their way
  * to it. Later requests must not overtake those. */
 bool session_must_let_pass(const struct session *session, const struct request_type *type);
@@ -17,6 +27,11 @@ bool session_must_let_pass(const struct session *session, const struct request_t
 /* Gives the master a copy of a frame that this node has handled too, if it has a part in the
  * session: a consumer's answer, or its leaving. */
 void session_tell_master(struct session *session, const struct frame *frame, struct bytes raw);
+
+/* For the end of a transaction that this broker group does not have: a client names the group that
+ * it has sent the half message to, which may have forwarded it. Gives those groups a copy. */
+void session_tell_other_groups(struct session *session, const struct frame *frame,
+                               struct bytes raw);
 
 /* Keeps a heartbeat that has been taken, to repeat it to the next master. */
 void session_keep_heartbeat(struct session *session, const struct frame *frame, struct bytes raw);

@@ -45,7 +45,7 @@ request_handler handle_runtime_info, handle_broker_config, handle_stats_data;
 /* node/trust.c */
 request_handler handle_challenge, handle_prove;
 /* node/link.c */
-request_handler handle_link;
+request_handler handle_link, handle_shared_settings;
 /* node/commands.c */
 request_handler handle_node_command;
 /* node/replication.c */

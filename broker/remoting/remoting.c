@@ -4,6 +4,7 @@
 #include "broker/remoting/handlers.h"
 #include "broker/remoting/refusal.h"
 #include "broker/remoting/request_table.h"
+#include "broker/remoting/split_batch.h"
 
 enum {
     DISMISS_MS = 250, /* time for a refusal to reach the client, and for its requests to cease */
@@ -72,8 +73,10 @@ static enum status forward(struct session *session, const struct request_type *t
     return status;
 }
 
+/* `entries` is empty unless the frame was wrapped as a share of a batch. */
 static enum op_progress run(struct session *session, const struct request_type *type,
-                            const struct frame *frame, struct bytes raw, bool *admitted)
+                            struct frame *frame, struct bytes raw, struct bytes entries,
+                            bool *admitted)
 {
     struct op_call call;
     struct error error;
@@ -87,6 +90,8 @@ static enum op_progress run(struct session *session, const struct request_type *
 
     enum status status = admit(&request, &caller, &error);
     *admitted = status == STATUS_OK;
+    if (*admitted && entries.size)
+        frame->body = share_select(session->remoting, frame->body, entries);
     if (*admitted)
         status = decode_and_run(type, &request, &error);
     if (op_table[type->op].class != OP_ANY_NODE && !ops_not_master(request.ops))
@@ -97,6 +102,8 @@ static enum op_progress run(struct session *session, const struct request_type *
         session_keep_heartbeat(session, frame, raw);
     if (status == STATUS_OK && type->op == OP_UNREGISTER)
         session_tell_master(session, frame, raw);
+    if (status == STATUS_NOT_FOUND && type->op == OP_END_TRANSACTION)
+        session_tell_other_groups(session, frame, raw);
     if (request.refusal_code) {
         tag.refusal_code = (uint16_t)request.refusal_code;
         memcpy(&call.caller.tag, &tag, sizeof(tag));
@@ -152,6 +159,10 @@ static enum handled consume(struct connection *connection, struct bytes input, s
     if (session->inlet && frame.code == REQUEST_DUE_STREAMS)
         return session_take_streams(session, frame.body, error) == STATUS_OK ? HANDLED
                                                                              : HANDLED_BADLY;
+    struct bytes entries = {0};
+    if (connection->origin.hops && frame.code == REQUEST_DUE_BATCH_PART &&
+        share_unwrap(remoting, &frame, &entries, error) != STATUS_OK)
+        return HANDLED_BADLY;
 
     const struct request_type *type = request_type_find(frame.code);
     bool admitted;
@@ -166,7 +177,7 @@ static enum handled consume(struct connection *connection, struct bytes input, s
         return HANDLED_BADLY;
     } else if (session_must_let_pass(session, type)) {
         return HANDLED_LATER;
-    } else if (run(session, type, &frame, raw, &admitted) == OP_RETRY) {
+    } else if (run(session, type, &frame, raw, entries, &admitted) == OP_RETRY) {
         /* If it has started a look-up, what was prefetched for it has been evicted since. */
         if (ops_lookup_count(remoting->ops) != lookups ||
             (admitted && session->prefetched_bytes < *size))
@@ -250,6 +261,7 @@ void remoting_deinit(struct remoting *remoting)
     signer_deinit(&remoting->signer);
     buffer_deinit(&remoting->header);
     buffer_deinit(&remoting->relayed_header);
+    buffer_deinit(&remoting->share);
     buffer_deinit(&remoting->text);
     buffer_deinit(&remoting->discarded);
 }

@@ -23,6 +23,7 @@ struct remoting {
     struct signer signer;
     struct buffer header;         /* scratch, for decoding */
     struct buffer relayed_header; /* the same, for the answers to forwarded requests */
+    struct buffer share;          /* scratch, for split_batch.h */
     struct buffer text;           /* scratch, for replies */
     struct buffer discarded;      /* replies to one-way requests */
 };

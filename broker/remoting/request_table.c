@@ -106,6 +106,7 @@ const struct request_type request_types[] = {
     {REQUEST_DUE_REPLICA_SET, OP_REPLICATE, .handle = handle_repl_msg},
     {REQUEST_DUE_TOPOLOGY, OP_SHARE_TOPOLOGY, .handle = handle_repl_msg},
     {REQUEST_DUE_LINK, OP_REPLICATE, .handle = handle_link},
+    {REQUEST_DUE_SETTINGS, OP_SHARE_TOPOLOGY, .handle = handle_shared_settings},
     {REQUEST_DUE_COPY, OP_COPY_TIMER, .handle = handle_copy},
 };
 /* clang-format on */

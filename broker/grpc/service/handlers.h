@@ -27,7 +27,8 @@ method_handler grpc_send, grpc_recall;
 
 /* transactions.c */
 method_handler grpc_end_transaction;
-ProtobufCBinaryData show_transaction_id(struct pb_arena *arena, uint64_t position, uint64_t offset);
+ProtobufCBinaryData show_transaction_id(const struct rpc *rpc, struct pb_arena *arena,
+                                        uint64_t position, uint64_t offset);
 void push_recover_transaction(struct op_session *session, const struct half *half,
                               uint64_t wait_position);
 

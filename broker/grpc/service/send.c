@@ -41,7 +41,7 @@ static void encode_sent(const struct op_caller *caller, const void *result, uint
     }
     if (is_transaction(request->messages[0])) {
         response.entries[0]->transaction_id =
-            show_transaction_id(arena, sent->positions[0], sent->offset);
+            show_transaction_id(rpc, arena, sent->positions[0], sent->offset);
         response.entries[0]->offset = 0;
     }
     rpc_write(rpc, &response.base);

@@ -1,16 +1,23 @@
 /* transactions.c: a producer's commit or rollback, and the broker's question for it. A
- * transaction's id is "position-offset", from the result of its send. */
+ * transaction's id is "position-offset", from the result of its send. If the send was forwarded,
+ * "-issuer" follows as in a receipt, since the client ends it at the node that it had asked. */
 #include <inttypes.h>
 
+#include "broker/grpc/channel.h"
 #include "broker/grpc/service/handlers.h"
 #include "broker/grpc/service/message.h"
+#include "broker/ops/consume/receipt.h"
 #include "broker/ops/producers.h"
 #include "broker/ops/send.h"
 
-ProtobufCBinaryData show_transaction_id(struct pb_arena *arena, uint64_t position, uint64_t offset)
+ProtobufCBinaryData show_transaction_id(const struct rpc *rpc, struct pb_arena *arena,
+                                        uint64_t position, uint64_t offset)
 {
-    char text[48];
-    (void)snprintf(text, sizeof(text), "%" PRIu64 "-%" PRIu64, position, offset);
+    char text[64];
+    int size = snprintf(text, sizeof(text), "%" PRIu64 "-%" PRIu64, position, offset);
+    if (rpc->channel->connection->origin.hops)
+        (void)snprintf(text + size, sizeof(text) - (size_t)size, "-%" PRIu32,
+                       receipt_issuer(bytes_of_text(rpc->grpc->settings->broker_name)));
     return pb_text(arena, bytes_of_text(text));
 }
 
@@ -20,12 +27,16 @@ static enum status read_transaction_id(struct rpc *rpc, struct bytes text,
     struct bytes rest = text;
     int64_t position;
     int64_t offset;
-    if (!bytes_to_i64(bytes_split(&rest, '-'), &position) || !bytes_to_i64(rest, &offset))
+    int64_t issuer = 0;
+    if (!bytes_to_i64(bytes_split(&rest, '-'), &position) ||
+        !bytes_to_i64(bytes_split(&rest, '-'), &offset) ||
+        (rest.size && !bytes_to_i64(rest, &issuer)))
         return refuse_with(rpc, PB__CODE__INVALID_TRANSACTION_ID,
                            error_set(error, STATUS_INVALID, "\"%s\" is not a transaction id",
                                      bytes_show(text).text));
     end->position = (uint64_t)position;
     end->offset = (uint64_t)offset;
+    end->issuer = (uint32_t)issuer;
     return STATUS_OK;
 }
 
@@ -55,7 +66,8 @@ void push_recover_transaction(struct op_session *session, const struct half *hal
     Pb__Resource topic = {PB(resource), PB_OPTIONAL(name, pb_bytes(half->topic_name))};
     Pb__RecoverTransaction question = {
         PB(recover_transaction), .message = message_to_pb(rpc->grpc, &arena, &delivery, &topic),
-        .transaction_id = show_transaction_id(&arena, half->txn_id.position, half->txn_id.number)};
+        .transaction_id =
+            show_transaction_id(rpc, &arena, half->txn_id.position, half->txn_id.number)};
     Pb__ServerCommand command = {PB(server_command), .status = pb_ok(&arena),
                                  .recover_transaction = &question};
     rpc_write(rpc, &command.base);

@@ -22,7 +22,11 @@ enum status serve_callbacks(struct exchange *exchange, struct error *error)
 
 static void encode_result(struct exchange *exchange, const void *result)
 {
-    encode_report(exchange, ((const struct callback_result *)result)->report);
+    const struct callback_result *set = result;
+    /* The node that asks copies it to the other broker groups, and does not show it. */
+    if (exchange->connection->origin.one_group)
+        json_object_set_new(set->report, "definition", json_of_bytes(set->definition));
+    encode_report(exchange, set->report);
 }
 
 static enum callback_change change_of(const char *method)
@@ -36,8 +40,10 @@ enum status serve_set_callback(struct exchange *exchange, struct error *error)
 {
     (void)error;
     struct set_callback_request request = {head_of(exchange, OP_SET_CALLBACK),
-                                           change_of(exchange->route->method),
-                                           .keys = exchange->body};
+                                           change_of(exchange->route->method), exchange->body,
+                                           exchange_text(exchange, "definition")};
+    if (request.definition.data)
+        request.change = CALLBACK_COPY;
     return exchange_call(exchange, &request.head, encode_result);
 }
 

@@ -100,6 +100,8 @@ enum status serve_extend(struct exchange *exchange, struct error *error)
     if (request.backs_off + request.dead_letter + (exchange_text(exchange, "invisible").size > 0) >
         1)
         return error_set(error, STATUS_INVALID, "give only one of invisible, retry and dead");
+    /* A node that has gathered too many messages gives some back, which no worker has seen. */
+    request.uncounted = exchange->connection->origin.one_group;
     TRY(read_receipt(exchange, &request.receipt, error));
     TRY(read_invisible(exchange, &request.invisible_ms, error));
     return exchange_call(exchange, &request.head, encode_receipt);

@@ -2,6 +2,7 @@
 #include "broker/forward/forwarding.h"
 #include "broker/remoting/forward.h"
 #include "broker/remoting/handlers.h"
+#include "broker/remoting/json.h"
 
 enum status handle_link(struct request *request, struct error *error)
 {
@@ -13,6 +14,15 @@ enum status handle_link(struct request *request, struct error *error)
     if (!ops_not_master(request->ops))
         frame_add(&reply, BYTES("masterOf"), forwarding_own_group(request->ops));
     frame_end(&reply);
+    return STATUS_OK;
+}
+
+enum status handle_shared_settings(struct request *request, struct error *error)
+{
+    (void)error;
+    struct reply_target to = request->caller;
+    to.wait_position = core_read_barrier(request->ops->core);
+    reply_json(to, shared_settings_page(request->ops->core, request_i64_or(request, "from", 0)));
     return STATUS_OK;
 }
 

@@ -1,5 +1,7 @@
 #include "tests/sim/engine/peer.h"
 
+#include "proto/model/reason.h"
+
 /* Longer than any long poll. */
 #define PATIENCE_US      (60 * SECOND_US)
 #define IGNORED_AFTER_US (5 * SECOND_US)
@@ -98,8 +100,12 @@ static void take_frame(struct peer *peer, struct bytes encoded)
     sim_trace(peer->sim, (uint64_t)frame.code << 32 ^ encoded.size);
     LIST_EACH (call, &peer->calls, struct call, link) {
         if (call->opaque == frame.opaque) {
+            /* To a client, it is the same as a connection that has ended. */
+            bool is_lost = reason_named(frame_field(&frame, BYTES("reason"))) == REASON_UNCONFIRMED;
+            SIM_CHECK(peer->sim, !is_lost || peer_met_fault(peer, call),
+                      "a request is unconfirmed with no fault to explain it");
             link_remove(&call->link);
-            call->done(call, &frame);
+            call->done(call, is_lost ? NULL : &frame);
             return;
         }
     }

@@ -1,0 +1,88 @@
+#include "broker/ops/owners.h"
+
+#include "broker/core/topics.h"
+#include "broker/ops/consume/pop.h"
+#include "broker/ops/consume/receipt.h"
+#include "broker/ops/send.h"
+
+/* A request from an issuer that is unknown is left to this broker group, which does not find it. */
+static enum status check_issuer(const struct core *core, uint32_t issuer, const char *what,
+                                struct error *error)
+{
+    if (!issuer || list_empty(&core->topology.groups) ||
+        issuer == receipt_issuer(bytes_of_text(core->settings->broker_name)))
+        return STATUS_OK;
+    TOPOLOGY_EACH (group, &core->topology) {
+        if (issuer != receipt_issuer(bytes_of_text(group->name)))
+            continue;
+        error_set(error, STATUS_BUSY, "wrong group: the %s belongs to %s", what, group->name);
+        (void)snprintf(error->subject, sizeof(error->subject), "%s", group->name);
+        return error_because(error, REASON_WRONG_GROUP);
+    }
+    return STATUS_OK;
+}
+
+static enum status check_key(const struct op_call *call, struct bytes key, struct error *error)
+{
+    if (!key.data)
+        return STATUS_OK;
+    if (key.size == 0 || key.size > BUSINESS_KEY_BYTES_MAX)
+        return error_set(error, STATUS_INVALID, "a key has 1 to %d bytes", BUSINESS_KEY_BYTES_MAX);
+    return topic_check_key(call->core, call->request->topic, key, error);
+}
+
+enum status op_check_owner(const struct op_call *call, struct error *error)
+{
+    const struct op *op = &op_table[call->request->op];
+    switch (call->request->op) {
+    case OP_ACK:
+        return check_issuer(call->core, REQUEST_OF(call, struct ack_request)->receipt.issuer,
+                            "receipt", error);
+    case OP_EXTEND:
+        return check_issuer(call->core, REQUEST_OF(call, struct extend_request)->receipt.issuer,
+                            "receipt", error);
+    case OP_END_TRANSACTION:
+        return check_issuer(call->core, REQUEST_OF(call, struct end_transaction_request)->issuer,
+                            "transaction", error);
+    default:
+        return op->route_key ? check_key(call, op->route_key(call->request), error) : STATUS_OK;
+    }
+}
+
+bool op_may_be_foreign(const struct ops *ops, enum op_id op)
+{
+    return !list_empty(&ops->core->topology.groups) &&
+           (op_table[op].route_key || op == OP_SEND || op == OP_ACK || op == OP_EXTEND ||
+            op == OP_END_TRANSACTION);
+}
+
+static struct bytes key_in_properties(struct bytes properties)
+{
+    struct bytes key = properties_find(properties, BYTES(PROPERTY_DUE_KEY));
+    return key.size ? key : properties_find(properties, BYTES(PROPERTY_DUE_CANCEL));
+}
+
+static struct bytes key_of_send(const struct send_request *send)
+{
+    return send->options ? send->options->key : key_in_properties(send->message.properties);
+}
+
+enum status op_guess_owner(const struct op_call *call, struct error *error)
+{
+    enum status status =
+        call->request->op == OP_SEND
+            ? check_key(call, key_of_send(REQUEST_OF(call, struct send_request)), error)
+            : op_check_owner(call, error);
+    return status == STATUS_BUSY && error->reason == REASON_WRONG_GROUP ? status : STATUS_OK;
+}
+
+struct bytes ops_owner_of(const struct ops *ops, struct bytes topic, struct bytes properties,
+                          struct error *scratch)
+{
+    struct bytes key = key_in_properties(properties);
+    bool is_foreign = key.size && topic_check_key(ops->core, topic, key, scratch) == STATUS_BUSY &&
+                      scratch->reason == REASON_WRONG_GROUP;
+    return bytes_of_text(is_foreign ? scratch->subject
+                         : key.size ? ops->core->settings->broker_name
+                                    : "");
+}
