@@ -178,6 +178,7 @@ enum status cluster_init(struct cluster *cluster, struct cluster_options options
     gossip_init(&cluster->gossip, node_state, &cluster->peers);
     repair_init(&cluster->repair, node_state, &cluster->peers);
     topology_sync_init(&cluster->topology_sync, node_state, &cluster->peers);
+    mover_init(&cluster->mover, node_state, &cluster->peers);
     commit_file_init(&cluster->commit_file, &core->store);
     if (node_state_has_group(node_state)) {
         become_slave(cluster);
@@ -192,6 +193,7 @@ void cluster_deinit(struct cluster *cluster)
 {
     slave_role_stop(&cluster->slave_role);
     topology_sync_deinit(&cluster->topology_sync);
+    moves_stop(cluster->node_state.core);
     server_close_all(&cluster->peers.server);
     peers_deinit(&cluster->peers);
 }
@@ -225,6 +227,10 @@ void cluster_begin_turn(struct cluster *cluster)
 
     struct error refusal;
     core_set_serve_state(node_state->core, find_serve_state(cluster, &refusal), &refusal);
+    if (node_state->elects) {
+        topology_sync_settle(&cluster->topology_sync, cluster->role == ROLE_MASTER);
+        mover_step(&cluster->mover, cluster->role == ROLE_MASTER);
+    }
 }
 
 uint64_t cluster_end_turn(struct cluster *cluster)
@@ -247,6 +253,7 @@ uint64_t cluster_end_turn(struct cluster *cluster)
         gossip_step(&cluster->gossip, &cluster->master_role);
 
     topology_sync_step(&cluster->topology_sync);
+    mover_push(&cluster->mover);
     again_ms = min_u64(again_ms, commit_file_step(&cluster->commit_file, node_state->now_ms));
     again_ms = min_u64(again_ms, election_ask(&cluster->election, election_input_of(cluster)));
     again_ms = min_u64(again_ms, server_flush(&cluster->peers.server, 0));
@@ -318,6 +325,8 @@ enum status cluster_receive(struct cluster *cluster, struct connection *connecti
     case REQUEST_DUE_TOPOLOGY:
         topology_sync_answer(&cluster->topology_sync, connection, &msg);
         return STATUS_OK;
+    case REQUEST_DUE_BATCH:
+        return mover_take(&cluster->mover, connection, rest, error);
     default:
         TRY(node_state_hear(&cluster->node_state, &msg, error));
         node_state_greet(

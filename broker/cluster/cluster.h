@@ -10,6 +10,7 @@
 #pragma once
 
 #include "broker/cluster/election/gossip.h"
+#include "broker/cluster/mover.h"
 #include "broker/cluster/replication/commit_file.h"
 #include "broker/cluster/replication/format_level.h"
 #include "broker/cluster/replication/repair.h"
@@ -34,6 +35,7 @@ struct cluster {
     struct gossip gossip;
     struct repair repair;
     struct topology_sync topology_sync;
+    struct mover mover;
     struct commit_file commit_file;
     struct format_watch format_watch;
 
@@ -95,6 +97,11 @@ enum status cluster_detach(struct cluster *cluster, struct bytes node, bool forc
  * `*transfer_target` to that slave's address. */
 enum status cluster_switch_over(struct cluster *cluster, struct bytes node,
                                 struct address *transfer_target, struct error *error);
+
+/* As in broker/core/moves/commands.h, once etcd has been asked for any group that has just come. */
+enum status cluster_rebalance(struct cluster *cluster, struct error *error);
+enum status cluster_drain(struct cluster *cluster, struct bytes name, bool gone,
+                          struct error *error);
 
 /* Before a graceful stop: an elected master begins a switchover, if a slave can take over. */
 void cluster_leave(struct cluster *cluster);

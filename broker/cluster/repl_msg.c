@@ -44,6 +44,10 @@ static void describe(struct codec *codec, struct repl_msg *msg)
         CODEC(codec, msg->whole, 1);
         return;
     }
+    if (msg->code == REQUEST_DUE_BATCH) {
+        CODEC(codec, msg->position, 8);
+        return;
+    }
     if (msg->code == REQUEST_DUE_COPY) {
         CODEC(codec, msg->salt, 8);
         CODEC(codec, msg->timer.topic, 4);
@@ -87,6 +91,7 @@ static void write_header(struct frame_writer *writer, const struct repl_msg *msg
     add_number(writer, "reads", msg->sender.readable_format);
     add_number(writer, "httpPort", msg->node.http_port);
     add_number(writer, "detaching", msg->detach_notice);
+    add_number(writer, "moves", msg->with_moves);
     add_ipv6(writer, "address", msg->node.address.ip);
     add_ipv6(writer, "advertise", msg->node.advertise.ip);
     if (msg->sender.clocks.size)
@@ -101,6 +106,7 @@ static void read_header(const struct frame *frame, struct repl_msg *msg)
     ip_read(frame_field(frame, BYTES("advertise")), &msg->node.advertise.ip);
     msg->sender.clocks = frame_field(frame, BYTES("clocks"));
     msg->detach_notice = read_number(frame, "detaching");
+    msg->with_moves = read_number(frame, "moves");
     msg->node.readable_format = msg->sender.readable_format;
     uint64_t http_port = read_number(frame, "httpPort");
     msg->node.http_port = http_port <= UINT16_MAX ? (uint16_t)http_port : 0;

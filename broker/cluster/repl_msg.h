@@ -31,6 +31,7 @@ struct sender {
  *   REQUEST_DUE_LOG          the next bytes of the master's log; with none, a heartbeat
  *   REQUEST_DUE_SYNCED       a slave acknowledges how far it has synced
  *   REQUEST_DUE_TOPOLOGY     asks another broker group's master for a page of its topics
+ *   REQUEST_DUE_BATCH        gives it a batch of timers; the answer has a `position`
  *   REQUEST_DUE_COPY         asks for a copy of a timer that is damaged on the sender's disk
  */
 struct repl_msg {
@@ -48,7 +49,8 @@ struct repl_msg {
 
     uint32_t epoch;
     /* From a slave: where its log ends. In the answer to REQUEST_DUE_FOLLOW: where the two logs
-     * diverge. In REQUEST_DUE_LOG: where the bytes start. */
+     * diverge. In REQUEST_DUE_LOG: where the bytes start. In the answer to REQUEST_DUE_BATCH: the
+     * sequence number of the last batch taken. */
     uint64_t position;
     uint64_t file_base;
     uint64_t committed;
@@ -61,12 +63,13 @@ struct repl_msg {
     uint64_t topics_altered;  /* if it differs from the asker's, the page is the first */
     uint32_t next_topic;      /* the lowest id that the asker lacks */
     bool whole;               /* in an answer: no topic follows this page */
+    bool with_moves; /* the page begins with a report, and tells of each topic's last move */
 
     struct run_key timer;
 };
 
-/* Writes all but the payload (log bytes, a page of topics or a timer), which the caller appends
- * before frame_end. */
+/* Writes all but the payload (log bytes, a page of topics, a batch or a timer), which the caller
+ * appends before frame_end. */
 struct frame_writer repl_msg_begin(struct buffer *out, struct repl_msg msg);
 
 /* Sets `*rest` to the payload. */

@@ -1,5 +1,6 @@
-/* topology_sync.h: keeps `core->topology` up to date. etcd lists the other broker groups, and each
- * one's master is polled for its topics once a heartbeat interval. */
+/* topology_sync.h: keeps `core->topology` up to date. etcd tells of the other broker groups, and
+ * the log remembers them (core/moves/members.h). Each one's master is polled once a heartbeat
+ * interval, for its topics and for its report on moving keys. */
 #pragma once
 
 #include "broker/cluster/election/election.h"
@@ -9,6 +10,8 @@ struct topology_sync {
     struct node_state *node_state;
     struct peers *peers;
     struct buffer names;
+    struct buffer heir;
+    bool listed;       /* etcd's last answer had this group, open for routes */
     uint64_t doubt_ms; /* only an etcd read begun from then on can clear topology.doubtful */
 };
 
@@ -22,6 +25,10 @@ void topology_sync_doubt(struct topology_sync *sync);
 
 void topology_sync_take_records(struct topology_sync *sync, const struct election *election,
                                 const struct registry_answer *answer);
+
+/* Brings the topology and the members in the log in step, if it is stale. It appends, if this node
+ * `leads` its group and is serving. */
+void topology_sync_settle(struct topology_sync *sync, bool leads);
 
 /* Call it at least once a heartbeat interval. */
 void topology_sync_step(struct topology_sync *sync);

@@ -15,6 +15,7 @@
 #include "broker/core/consume/pops.h"
 #include "broker/core/consume/pulls.h"
 #include "broker/core/health_issues.h"
+#include "broker/core/moves/moves.h"
 #include "broker/core/stats/stats.h"
 #include "broker/core/timers/key_overlay.h"
 #include "broker/core/timers/transactions.h"
@@ -45,6 +46,7 @@ struct core {
     struct key_overlay key_overlay;
     struct zones zones;
     struct topology topology;
+    struct moves moves;
     struct stats stats;
     struct health_issues health;
     struct interests interests;

@@ -9,6 +9,7 @@ const struct health_issue_type health_issue_types[HEALTH_ISSUE_COUNT] = {
     [HEALTH_ETCD] = {"etcd"},
     [HEALTH_ETCD_WRITES] = {"etcd_writes"},
     [HEALTH_OTHER_GROUPS] = {"other_groups"},
+    [HEALTH_KEY_MOVE] = {"key_move", .critical = true},
     [HEALTH_CLOCK_STEP] = {"clock_step"},
     [HEALTH_CLOCK_SKEW] = {"clock_skew"},
     [HEALTH_TIME_ZONE] = {"time_zone"},

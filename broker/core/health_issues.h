@@ -18,6 +18,7 @@ enum health_issue {
     HEALTH_ETCD,             /* etcd does not answer */
     HEALTH_ETCD_WRITES,      /* etcd answers but refuses writes, so there can be no failover */
     HEALTH_OTHER_GROUPS,     /* another broker group is unreachable, or disagrees about a topic */
+    HEALTH_KEY_MOVE,         /* another broker group has not taken the timers that it was given */
     HEALTH_CLOCK_STEP,       /* the wall clock has jumped, and the new time is not yet believed */
     HEALTH_CLOCK_SKEW,       /* this node's clock is far from its group's */
     HEALTH_TIME_ZONE,        /* the time zone of a stored repeat cannot be loaded */

@@ -1,5 +1,6 @@
 #include "broker/core/topics.h"
 
+#include "broker/core/moves/ownership.h"
 #include "broker/core/system_topics.h"
 #include "broker/core/timers/transactions.h"
 #include "proto/model/system_names.h"
@@ -82,7 +83,7 @@ static enum status plan_owners(const struct core *core, struct bytes name, struc
     *owners = (struct bytes){0};
     if (topic_is_for_group(name))
         return STATUS_OK;
-    *owners = elsewhere ? elsewhere->key_owners : topology->names;
+    *owners = elsewhere ? topology_topic_first_owners(elsewhere) : topology->names;
     /* The topology lags, so it may still list a topic that was just deleted. A broker group that
      * has heard of the deletion would give the new topic other owners. */
     if (!bytes_equal(*owners, topology->names) &&
@@ -102,16 +103,7 @@ enum status topic_check_key(const struct core *core, struct bytes name, struct b
     struct bytes owners = topic ? topic->key_owners : (struct bytes){0};
     if (!topic)
         TRY(plan_owners(core, name, &owners, error));
-    if (owners.size == 0)
-        return STATUS_OK;
-
-    struct bytes owner = names_choose(owners, business_key);
-    if (bytes_equal(owner, bytes_of_text(core->settings->broker_name)))
-        return STATUS_OK;
-    error_set(error, STATUS_BUSY, "wrong group: the key \"%s\" belongs to %.*s",
-              bytes_show(business_key).text, BYTES_ARG(owner));
-    (void)snprintf(error->subject, sizeof(error->subject), "%.*s", BYTES_ARG(owner));
-    return error_because(error, REASON_WRONG_GROUP);
+    return owners.size ? ownership_check_key(core, topic, owners, business_key, error) : STATUS_OK;
 }
 
 /* Just after a deletion, the other broker groups are about to delete the topic too, so their copy

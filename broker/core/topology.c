@@ -4,19 +4,22 @@
 
 #include "proto/model/placement.h"
 
+static struct bytes copy_to(struct buffer *space, struct bytes text)
+{
+    buffer_append(space, text);
+    return bytes_after(buffer_bytes(space), space->size - text.size);
+}
+
 void topology_topics_put(struct topology_topic **topics, struct topology_topic topic)
 {
-    struct topology_topic *copy =
-        memory_allocate(sizeof(topic) + topic.name.size + topic.key_owners.size);
-    uint8_t *text = (uint8_t *)(copy + 1);
-    memcpy(mempcpy(text, topic.name.data, topic.name.size), topic.key_owners.data,
-           topic.key_owners.size);
-    *copy = (struct topology_topic){
-        .name = bytes_of(text, topic.name.size),
-        .config = topic.config,
-        .key_owners = bytes_of(text + topic.name.size, topic.key_owners.size),
-    };
-    HASH_ADD_KEYPTR(hh, *topics, text, (unsigned)topic.name.size, copy);
+    size_t size = topic.name.size + topic.key_owners.size + topic.previous_owners.size;
+    struct topology_topic *copy = memory_allocate(sizeof(topic) + size);
+    struct buffer space = {.data = (uint8_t *)(copy + 1), .capacity = size};
+    *copy = topic;
+    copy->name = copy_to(&space, topic.name);
+    copy->key_owners = copy_to(&space, topic.key_owners);
+    copy->previous_owners = copy_to(&space, topic.previous_owners);
+    HASH_ADD_KEYPTR(hh, *topics, copy->name.data, (unsigned)topic.name.size, copy);
 }
 
 void topology_topics_clear(struct topology_topic **topics)
@@ -45,17 +48,18 @@ const struct topology_topic *topology_group_topic(const struct topology_group *g
 
 const struct topology_topic *topology_topic(const struct topology *topology, struct bytes name)
 {
+    const struct topology_topic *latest = NULL;
     TOPOLOGY_EACH (group, topology) {
         const struct topology_topic *topic = topology_group_topic(group, name);
-        if (topic)
-            return topic;
+        if (topic && (!latest || topic->generation > latest->generation))
+            latest = topic;
     }
-    return NULL;
+    return latest;
 }
 
 enum status topology_check_sure(const struct topology *topology, struct error *error)
 {
-    if (topology->doubtful)
+    if (topology->doubtful || topology->stale)
         return error_set(error, STATUS_BUSY,
                          "no topic can be made until etcd has told this master of all groups");
     TOPOLOGY_EACH (group, topology)
@@ -66,7 +70,7 @@ enum status topology_check_sure(const struct topology *topology, struct error *e
     return STATUS_OK;
 }
 
-static bool name_is_valid(struct bytes name)
+bool name_is_valid(struct bytes name)
 {
     for (size_t i = 0; i < name.size; i++)
         if (!isalnum(name.data[i]) && !memchr("_.-", name.data[i], 3))

@@ -69,6 +69,29 @@ paths:
           description: Its place
           content: {application/json: {schema: {$ref: "#/components/schemas/Cluster"}}}
         default: *error
+  /v1/cluster/rebalance:
+    post:
+      operationId: rebalance
+      summary: Begin to spread every topic's keys over all broker groups
+      responses: &moveBegun
+        "200":
+          description: It has begun, and goes on by itself. `moves` in /v1/cluster shows its progress
+          content: {application/json: {schema: {$ref: "#/components/schemas/Moves"}}}
+        default: *error
+  /v1/cluster/drain:
+    post:
+      operationId: drain
+      summary: Begin to empty a broker group, and to take it out of the cluster
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [brokerName]
+              properties:
+                brokerName: {type: string}
+                force: {type: boolean, description: Give up a group that is gone for good and all its timers}
+      responses: *moveBegun
   /v1/cluster/health:
     get:
       operationId: getHealth
@@ -877,6 +900,7 @@ components:
       required: [pending, accepted, finished, cancelled, replaced, dropped]
       properties: {pending: *integer, accepted: *integer, finished: *integer, cancelled: *integer,
                    replaced: *integer, expired: *integer, dropped: *integer,
+                   given: *integer, taken: *integer,
                    held: {type: integer, description: Pending and due but waiting for a pause or rate. Only for one topic}}
     Counts:
       type: object
@@ -1003,6 +1027,28 @@ components:
           type: array
           items: {type: object, properties: {node: *text, address: *text, master: *flag, inSync: *flag}}
         others: {type: array, items: {type: object, properties: {brokerName: *text, addresses: *addresses}}}
+        moves: {$ref: "#/components/schemas/Moves"}
+    Moves:
+      type: object
+      required: [active, groups]
+      properties:
+        active: {type: boolean, description: A rebalance or a drain has not finished}
+        groups:
+          type: array
+          description: Empty until the cluster has had a second group
+          items:
+            type: object
+            required: [brokerName, state, answers]
+            properties:
+              brokerName: *text
+              state: {enum: [joined, balanced, draining, drained]}
+              heir: {type: string, description: The group that gets its timers without a key}
+              answers: {type: boolean, description: If not then the figures are the last that it gave}
+              topicsLeft: {type: integer, description: Topics whose keys are still to move to or from it}
+              pending: *integer
+              given: {type: integer, description: Timers that it has ever given to other groups}
+              taken: *integer
+              waitsFor: *text
     Health:
       type: object
       required: [health, problems, pending, node, nowMs, nodes]

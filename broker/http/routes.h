@@ -68,6 +68,8 @@ route_handler serve_control_group;
 route_handler serve_dead_letters, serve_clear_dead_letters;
 /* api/callbacks.c */
 route_handler serve_callbacks, serve_set_callback, serve_delete_callback;
+/* api/moves.c */
+route_handler serve_move_keys;
 /* api/metrics.c */
 route_handler serve_metrics;
 /* console/pages.c */

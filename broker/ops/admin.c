@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "broker/core/consume/groups.h"
+#include "broker/core/moves/ownership.h"
 #include "broker/core/timers/history.h"
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
@@ -90,6 +91,8 @@ enum status op_delete_topic(struct op_call *call, struct error *error)
     struct bytes name = call->request->topic;
     const struct topic *topic = catalog_topic_named(core_catalog(call->core), name);
     uint64_t pending = topic ? timer_counts_pending(&topic->counts) : 0;
+    if (topic)
+        TRY(ownership_check_settled(call->core, topic, error));
     if (pending && !REQUEST_OF(call, struct delete_topic_request)->force) {
         error_set(error, STATUS_INVALID, "the topic \"%.*s\" has %" PRIu64 " pending timer%s",
                   BYTES_ARG(name), pending, pending == 1 ? "" : "s");

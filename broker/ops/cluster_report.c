@@ -2,6 +2,7 @@
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
 #include "broker/ops/json_report.h"
+#include "broker/ops/moves.h"
 
 enum {
     OVERDUE_MS = 1000,
@@ -92,6 +93,7 @@ static enum status answer_report(const struct op_call *call, uint64_t overdue, u
     report_set_count(body, "damagedSegments", store.damaged_segments);
     json_object_set_new(body, "nodes", describe_nodes(cluster, self));
     json_object_set_new(body, "others", describe_others(&call->core->topology));
+    json_object_set_new(body, "moves", moves_report(call->core));
 
     add_health_issues(body, &call->core->health);
     const struct snapshot_receiver *receiver = &cluster->slave_role.snapshot_receiver;

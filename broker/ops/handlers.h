@@ -40,6 +40,8 @@ op_function op_view_message, op_find_messages;
 op_function op_node_figures, op_meter;
 /* node.c */
 op_function op_promote, op_detach, op_switch_over, op_accept_clock, op_copy_timer;
+/* moves.c */
+op_function op_rebalance, op_drain;
 
 /* find.c, for any operation that searches for messages. */
 struct search_job {

@@ -81,6 +81,8 @@ enum op_id {
     OP_PROMOTE,
     OP_DETACH,
     OP_SWITCH_OVER,
+    OP_REBALANCE,
+    OP_DRAIN,
     OP_ACCEPT_CLOCK,
     OP_COPY_TIMER,
 

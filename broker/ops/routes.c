@@ -1,12 +1,37 @@
 #include "broker/ops/routes.h"
 
+#include "broker/core/moves/members.h"
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
 
-static void add_entry(struct topic_route *route, struct route_entry entry, struct bytes key_owners)
+static void add_entry(const struct core *core, struct topic_route *route, struct route_entry entry,
+                      struct bytes key_owners)
 {
+    enum member_state state = member_named(core, entry.broker_name).state;
+    if (state == MEMBER_DRAINED)
+        return;
+    entry.draining = state == MEMBER_DRAINING && (entry.config.permissions & PERMISSION_WRITE);
+    if (entry.draining)
+        entry.config.permissions &= ~(uint32_t)PERMISSION_WRITE;
     entry.takes_keys = !key_owners.size || names_include(key_owners, entry.broker_name);
     route->entries[route->count++] = entry;
+}
+
+static void add_drained(const struct core *core, struct topic_route *route)
+{
+    MEMBERS_EACH(member, core_members(core))
+    {
+        route->any_drained |= member.heir.size > 0;
+        struct bytes heir = member_successor(core, member.heir);
+        for (size_t i = 0; i < route->count && member.state == MEMBER_DRAINED; i++) {
+            size_t end = route->count + route->drained_count;
+            if (bytes_equal(route->entries[i].broker_name, heir) && end < TOPOLOGY_GROUPS_MAX) {
+                route->entries[end] = (struct route_entry){member.name, route->entries[i].master,
+                                                           .config = {0, 1, PERMISSION_WRITE}};
+                route->drained_count++;
+            }
+        }
+    }
 }
 
 /* Tools name a broker group's system topic to reach that group alone. */
@@ -43,10 +68,10 @@ static enum status answer_route(const struct op_call *call, struct bytes topic_n
         own.slave = self;
 
     struct topic_route route = {.cluster = core->settings->cluster};
-    add_entry(&route, own, key_owners);
+    add_entry(core, &route, own, key_owners);
     TOPOLOGY_EACH (group, &core->topology) {
         const struct topology_topic *topic = topology_group_topic(group, topic_name);
-        add_entry(&route,
+        add_entry(core, &route,
                   (struct route_entry){bytes_of_text(group->name), group->master,
                                        .config = topic ? topic->config : config},
                   key_owners);
@@ -54,9 +79,10 @@ static enum status answer_route(const struct op_call *call, struct bytes topic_n
     for (struct bytes rest = key_owners; rest.size;) {
         struct bytes name = bytes_split(&rest, ',');
         if (!bytes_equal(name, own_name) && !topology_group(&core->topology, name))
-            add_entry(&route, (struct route_entry){name, .config = config}, key_owners);
+            add_entry(core, &route, (struct route_entry){name, .config = config}, key_owners);
     }
     narrow_to_named_broker(core, topic_name, &route);
+    add_drained(core, &route);
     return op_answer(call, &route);
 }
 

@@ -11,6 +11,7 @@ struct route_entry {
     struct topic_config config;
     bool takes_keys;
     struct address slave; /* this node, if it is a slave of that group and knows of no master */
+    bool draining;        /* `config` has lost its permission to write for that reason */
 };
 
 /* What OP_ROUTE gives for `head.topic`: every broker group, this one first; or for a topic that is
@@ -19,6 +20,10 @@ struct route_entry {
 struct topic_route {
     const char *cluster;
     size_t count;
+    /* After those come the drained groups, each with the master of the group that answers for it.
+     */
+    size_t drained_count;
+    bool any_drained; /* or draining */
     struct route_entry entries[2 * TOPOLOGY_GROUPS_MAX + 1];
 };
 

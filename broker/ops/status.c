@@ -19,6 +19,8 @@ static void describe_counts(json_t *parent, const struct timer_counts *counts)
     report_set_count(timers, "replaced", counts->replaced);
     report_set_count(timers, "expired", counts->expired);
     report_set_count(timers, "dropped", counts->dropped);
+    report_set_count(timers, "given", counts->given);
+    report_set_count(timers, "taken", counts->taken);
 }
 
 enum status op_status(struct op_call *call, struct error *error)

@@ -53,6 +53,8 @@ const struct op op_table[OP_COUNT] = {
     [OP_PROMOTE] = {"promote", OP_ANY_NODE, RANK_NODE, .run = op_promote},
     [OP_DETACH] = {"detach", OP_ANY_NODE, RANK_NODE, .run = op_detach},
     [OP_SWITCH_OVER] = {"switch_over", OP_ANY_NODE, RANK_NODE, .run = op_switch_over},
+    [OP_REBALANCE] = {"rebalance", OP_METADATA, RANK_ADMIN, .run = op_rebalance},
+    [OP_DRAIN] = {"drain", OP_METADATA, RANK_ADMIN, .run = op_drain},
     [OP_ACCEPT_CLOCK] = {"accept_clock", OP_ANY_NODE, RANK_ADMIN, .run = op_accept_clock},
     [OP_COPY_TIMER] = {"copy_timer", OP_ANY_NODE, RANK_NODE, .run = op_copy_timer},
 

@@ -4,6 +4,7 @@
  * Invariant: a request that changes something is written at most once. */
 #include "broker/remoting/forward.h"
 
+#include "broker/ops/moves.h"
 #include "broker/remoting/refusal.h"
 #include "broker/remoting/split_batch.h"
 
@@ -368,8 +369,23 @@ enum status session_forward(struct session *session, const struct request_type *
     return STATUS_OK;
 }
 
+/* A change that went to another group before its key moved here is on its way back. */
+static bool may_be_overtaken(const struct session *session)
+{
+    LIST_EACH (relay, &session->relays, struct relay, link) {
+        const struct relayed *oldest = LIST_PEEK(&relay->changes, struct relayed, link);
+        oldest = oldest ? oldest : LIST_PEEK(&relay->unwritten, struct relayed, link);
+        if (oldest && oldest->taken_ms <= moves_taken_ms(session->remoting->ops) &&
+            now_ms(relay) < oldest->taken_ms + REJOIN_MS)
+            return true;
+    }
+    return false;
+}
+
 bool session_must_let_pass(const struct session *session, const struct request_type *type)
 {
+    if (op_table[type->op].class == OP_SENDS && may_be_overtaken(session))
+        return true;
     const struct relay *relay = find_own_relay(session);
     return relay && (relay->hop.awaits_change || !list_empty(&relay->unwritten)) &&
            op_table[type->op].class != OP_ANY_NODE && !ops_not_master(session->remoting->ops);

@@ -127,6 +127,10 @@ const struct command commands[] = {
      "  duectl cluster switchover\n"
      "  duectl cluster switchover 10.0.0.2:9876 --broker broker-b",
      cluster_master_options, run_cluster_switchover},
+    {"cluster rebalance", NULL, 0, 0, "Spread every topic's keys over all broker groups",
+     "  duectl cluster rebalance", cluster_rebalance_options, run_cluster_move},
+    {"cluster drain", "NAME", 1, 1, "Empty a broker group, and take it out of the cluster",
+     "  duectl cluster drain broker-a", cluster_drain_options, run_cluster_move},
     {"clock status", NULL, 0, 0, "Show which nodes doubt their clocks", "  duectl clock", NULL,
      run_clock_status},
     {"clock accept", "[NODE]", 0, 1, "Believe a step of a node's clock",

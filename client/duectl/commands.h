@@ -45,6 +45,8 @@ extern const struct argp_option callback_rotate_options[];
 extern const struct argp_option cluster_promote_options[];
 extern const struct argp_option cluster_detach_options[];
 extern const struct argp_option cluster_master_options[];
+extern const struct argp_option cluster_rebalance_options[];
+extern const struct argp_option cluster_drain_options[];
 extern const struct argp_option backup_options[];
 extern const struct argp_option restore_options[];
 extern const struct argp_option store_salvage_options[];
@@ -94,6 +96,7 @@ enum due_status run_callback_delete(struct invocation *invocation, struct due_er
 enum due_status run_cluster_status(struct invocation *invocation, struct due_error *error);
 enum due_status run_cluster_promote(struct invocation *invocation, struct due_error *error);
 enum due_status run_cluster_detach(struct invocation *invocation, struct due_error *error);
+enum due_status run_cluster_move(struct invocation *invocation, struct due_error *error);
 enum due_status run_cluster_switchover(struct invocation *invocation, struct due_error *error);
 enum due_status run_clock_status(struct invocation *invocation, struct due_error *error);
 enum due_status run_clock_accept(struct invocation *invocation, struct due_error *error);

@@ -1,6 +1,7 @@
 #include "store/catalog/catalog.h"
 
 #include "store/catalog/catalog_groups.h"
+#include "store/catalog/catalog_moves.h"
 #include "store/log/log_scan.h"
 
 struct topic *catalog_topic(const struct catalog *catalog, uint32_t id)
@@ -56,6 +57,7 @@ static void remove_topic(struct catalog *catalog, struct topic *topic)
     free(topic->fired.items);
     disown(topic->name);
     disown(topic->key_owners);
+    disown(topic->key_move);
     free(topic);
 }
 
@@ -65,6 +67,8 @@ void catalog_deinit(struct catalog *catalog)
     while (catalog->topics)
         remove_topic(catalog, catalog->topics);
     free(catalog->epochs.items);
+    disown(catalog->members);
+    disown(catalog->outbox);
     *catalog = (struct catalog){0};
 }
 
@@ -121,7 +125,9 @@ static bool apply_to_topic(struct catalog *catalog, struct topic *topic,
     case RECORD_MESSAGE:
         return apply_enqueued(topic, record);
     case RECORD_SCHEDULE:
-        if (!record->repeats)
+        if (record->taken)
+            COUNT(catalog, topic, taken);
+        else if (!record->repeats)
             COUNT(catalog, topic, accepted);
         return true;
     case RECORD_FIRE:
@@ -144,6 +150,8 @@ static bool apply_to_topic(struct catalog *catalog, struct topic *topic,
         }
         if (record->reason == CANCEL_REPLACED)
             COUNT(catalog, topic, replaced);
+        else if (record->reason == CANCEL_GIVEN)
+            COUNT(catalog, topic, given);
         else if (record->reason == CANCEL_LOST)
             COUNT(catalog, topic, dropped);
         else
@@ -188,6 +196,11 @@ bool catalog_apply(struct catalog *catalog, const struct record *record)
         return true;
     case RECORD_TOPIC:
         return apply_topic(catalog, topic, record);
+    case RECORD_MEMBERS:
+    case RECORD_KEY_OWNERS:
+    case RECORD_OUTBOX:
+    case RECORD_KEY_ENTRY:
+        return catalog_apply_to_moves(catalog, topic, record);
     default:
         return topic && apply_to_topic(catalog, topic, record);
     }

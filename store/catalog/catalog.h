@@ -21,12 +21,14 @@ struct timer_counts {
     uint64_t replaced;
     uint64_t expired;
     uint64_t dropped; /* lost to damage; in the totals, also those deleted with their topic */
+    uint64_t taken;   /* from other broker groups */
+    uint64_t given;   /* to them */
 };
 
 static inline uint64_t timer_counts_pending(const struct timer_counts *counts)
 {
     return counts->accepted - counts->finished - counts->cancelled - counts->replaced -
-           counts->expired - counts->dropped;
+           counts->expired - counts->dropped + counts->taken - counts->given;
 }
 
 /* Starts the name of a topic that the broker keeps for itself. No client's name can. */
@@ -37,9 +39,10 @@ struct topic {
     struct bytes name;
     bool internal; /* clients must neither see nor name it */
     struct topic_config config;
-    /* The broker groups among which its business keys are divided, joined by commas. Fixed when the
-     * topic is created. Empty means this broker group alone. */
+    /* The broker groups among which its business keys are divided, joined by commas. Empty means
+     * this broker group alone. */
     struct bytes key_owners;
+    struct bytes key_move; /* an encoded struct key_move, once any of its timers may have moved */
     /* RocketMQ's attribute message.type, which is only reported to its tools; 0 if it is not set.
      * Setting it needs format level 2. */
     uint64_t message_type;
@@ -144,6 +147,8 @@ struct catalog {
     struct topic *topics;              /* by id, and listed in that order */
     struct topic *topics_by_name;
     struct group *groups;
+    struct bytes members; /* the cluster's broker groups, as in store/format/moves.h */
+    struct bytes outbox;  /* an encoded struct batch; empty if none is under way */
 
     size_t internal_topic_count;
     size_t queue_count;

@@ -6,6 +6,7 @@
 #include "proto/model/limits.h"
 #include "proto/remoting/codes.h"
 #include "store/catalog/catalog_groups.h"
+#include "store/catalog/catalog_moves.h"
 
 static void counts_codec(struct codec *codec, struct timer_counts *counts)
 {
@@ -127,6 +128,7 @@ void catalog_encode(struct buffer *out, const struct catalog *catalog)
     epoch_history_codec(&codec, &epochs);
     totals_tagged_codec(&codec, &(struct catalog){.totals = catalog->totals,
                                                   .client_totals = catalog->client_totals});
+    catalog_encode_moves(out, catalog);
 }
 
 static bool replay(struct unpacker *in, struct catalog *catalog, const struct record *record)
@@ -234,6 +236,7 @@ void catalog_decode(struct unpacker *in, enum format_level level, struct catalog
     counts_codec(&codec, &catalog->client_totals);
     epoch_history_codec(&codec, &catalog->epochs);
     totals_tagged_codec(&codec, catalog);
+    catalog_decode_moves(&codec.in, catalog);
     *in = codec.in;
 }
 

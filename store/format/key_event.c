@@ -69,6 +69,7 @@ static void describe(struct fields *fields, struct key_event *event)
         CODEC(codec, event->earlier_digests, 8);
         CODEC(codec, event->earlier_until_ms, TIME_BYTES);
     }
+    text(fields, &event->home);
 }
 
 void key_event_encode(struct buffer *out, struct key_event event)

@@ -8,7 +8,7 @@
 
 enum {
     KEY_EVENT_TEXT_BYTES_MAX = UINT8_MAX, /* a longer text is cut */
-    KEY_EVENT_BYTES_MAX = 128 + 6 * KEY_EVENT_TEXT_BYTES_MAX,
+    KEY_EVENT_BYTES_MAX = 128 + 7 * KEY_EVENT_TEXT_BYTES_MAX,
     /* What a record or a key's entry holds: how a timer began, and how it ended. */
     KEY_EVENTS_BYTES_MAX = 2 * KEY_EVENT_BYTES_MAX,
 };
@@ -55,6 +55,9 @@ struct key_event {
     uint32_t epoch;
     bool repeats;
     bool kept;
+    /* Names the broker group to whose log and queues the fields above refer, if that may be
+     * another: an encoded struct timer_home. */
+    struct bytes home;
 
     struct bytes digest;   /* of a send's resend id and content */
     uint64_t remembers_ms; /* for how long after `at_ms` the same digest is a resend */

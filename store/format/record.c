@@ -4,6 +4,7 @@
 #include "proto/remoting/codes.h"
 #include "store/format/files.h"
 #include "store/format/key_event.h"
+#include "store/format/moves.h"
 
 enum {
     CHECKSUM_BYTES = 8
@@ -37,6 +38,10 @@ const char *record_type_name(enum record_type type)
         [RECORD_FORMAT] = "format",
         [RECORD_INTEREST] = "interest",
         [RECORD_CALLBACK] = "callback",
+        [RECORD_MEMBERS] = "members",
+        [RECORD_KEY_OWNERS] = "key owners",
+        [RECORD_OUTBOX] = "outbox",
+        [RECORD_KEY_ENTRY] = "key entry",
         [RECORD_VOID] = "void",
     };
     return type < COUNT_OF(names) && names[type] ? names[type] : "other";
@@ -131,6 +136,22 @@ static void describe_firing(struct codec *codec, struct record *record)
     describe_enqueued(codec, record);
 }
 
+static void describe_schedule(struct codec *codec, struct record *record)
+{
+    enum {
+        REPEATS = 1,
+        TAKEN = 2
+    };
+    unsigned flags = (record->repeats ? REPEATS : 0) | (record->taken ? TAKEN : 0);
+    CODEC(codec, record->topic, 4);
+    CODEC(codec, record->key.due_ms, 8);
+    CODEC(codec, flags, 1);
+    record->repeats = flags & REPEATS;
+    record->taken = flags & TAKEN;
+    codec_rest(codec, &record->timer);
+    record->key.id = record->position;
+}
+
 /* False for a type that we do not know. */
 static bool describe(struct codec *codec, struct record *record)
 {
@@ -148,11 +169,13 @@ static bool describe(struct codec *codec, struct record *record)
         describe_enqueued(codec, record);
         return true;
     case RECORD_SCHEDULE:
-        CODEC(codec, record->topic, 4);
-        CODEC(codec, record->key.due_ms, 8);
-        CODEC(codec, record->repeats, 1);
-        codec_rest(codec, &record->timer);
-        record->key.id = record->position;
+        describe_schedule(codec, record);
+        return true;
+    case RECORD_MEMBERS:
+    case RECORD_KEY_OWNERS:
+    case RECORD_OUTBOX:
+    case RECORD_KEY_ENTRY:
+        move_record_codec(codec, record);
         return true;
     case RECORD_FIRE:
         describe_firing(codec, record);
@@ -262,6 +285,9 @@ static bool is_valid(const struct record *record)
     size_t cancel_token_max = record->reason == CANCEL_BY_KEY ? UINT8_MAX : CANCEL_TOKEN_BYTES_MAX;
     if (record->type == RECORD_SCHEDULE &&
         (!timer_is_valid(record->timer) || timer_header(record->timer).size == record->timer.size))
+        return false;
+    if (record->type >= RECORD_MEMBERS && record->type <= RECORD_KEY_ENTRY &&
+        !move_record_is_valid(record))
         return false;
     if (record->type == RECORD_TOPIC &&
         (!topic_config_is_valid(record->config) || record->topic_name.size == 0 ||

@@ -43,6 +43,10 @@ enum record_type {
     RECORD_KEY_EVENTS = 19,     /* for a key's history, or a resend id; format level 2 */
     RECORD_TOPIC_CONTROLS = 24, /* format level 2 */
     RECORD_CALLBACK = 34,       /* format level 2: sets or clears a consumer group's callback */
+    RECORD_MEMBERS = 39,        /* this and the next three: format level 2; see moves.h */
+    RECORD_KEY_OWNERS = 40,     /* a topic's key owners, and its struct key_move */
+    RECORD_OUTBOX = 41,         /* the batch that is on its way to another broker group, or none */
+    RECORD_KEY_ENTRY = 42,      /* sets an entry of the key index */
     RECORD_VOID = 63, /* a salvage puts it where records were lost. It cannot be replayed */
 };
 
@@ -118,6 +122,7 @@ enum cancel_reason {
     CANCEL_BY_KEY = 2,
     CANCEL_LOST = 3,    /* it fell due, and damage had left no copy of it */
     CANCEL_EXPIRED = 4, /* its turn to fire came too late. Format level 2 */
+    CANCEL_GIVEN = 5,   /* to another broker group. Format level 2 */
 };
 
 /* How long a cancel token lasts. Until then, repeating a successful cancel succeeds again. */
@@ -162,6 +167,11 @@ struct record {
      * that a firing or a cancel leaves for its business key. They need format level 2. */
     struct bytes history;
     struct bytes history_key;
+
+    bool taken;              /* of a schedule: the timer comes from another broker group */
+    struct bytes value;      /* of the four records of moves.h */
+    struct bytes entry_name; /* an index key, without the topic's id */
+    uint64_t expires_ms;
 
     struct bytes group;
     bool reset; /* of an offset: an operator has set it */

@@ -7,6 +7,7 @@
 #include "proto/model/properties.h"
 #include "proto/remoting/codes.h"
 #include "store/format/key_event.h"
+#include "store/format/moves.h"
 
 /* The flags that follow a timer's header. Stored: never renumber. */
 enum {
@@ -55,8 +56,8 @@ static void stamp_codec(struct codec *codec, struct clock_stamp *stamp)
 static bool has_tagged(const struct timer *timer)
 {
     const struct repeat *repeat = &timer->repeat;
-    return timer->history.size || timer->schedule_hash || timer->expire_ms || repeat->start_ms ||
-           repeat->until_ms || repeat->jitter_ms || repeat->catches_up;
+    return timer->home.size || timer->history.size || timer->schedule_hash || timer->expire_ms ||
+           repeat->start_ms || repeat->until_ms || repeat->jitter_ms || repeat->catches_up;
 }
 
 static void tagged_codec(struct codec *codec, struct timer *timer)
@@ -72,6 +73,7 @@ static void tagged_codec(struct codec *codec, struct timer *timer)
         codec_tagged_u64(codec, 8, &timer->repeat.caught_up);
     }
     codec_tagged_bytes(codec, 20, &timer->history);
+    codec_tagged_bytes(codec, 30, &timer->home);
     codec_tagged_end(codec);
 }
 
@@ -142,6 +144,7 @@ bool timer_is_valid(struct bytes value)
     timer_codec(&codec, &timer);
     return unpack_done(&codec.in) && timer.business_key.size <= BUSINESS_KEY_BYTES_MAX &&
            (!timer.repeats || repeat_is_valid(&timer.repeat)) && stamp_is_valid(&timer.stamp) &&
+           (!timer.home.size || timer_home_is_valid(timer.home)) &&
            timer.history.size <= KEY_EVENT_BYTES_MAX && timer.expire_ms <= AHEAD_MS_MAX &&
            timer_key_is_valid(timer.repeat.origin) && message_is_valid(&timer.message);
 }

@@ -91,10 +91,11 @@ struct timer {
     bool repeats;
     struct repeat repeat; /* zeros unless it repeats; with a clock stamp, `origin` is set */
     struct clock_stamp stamp;
-    /* These three need FORMAT_LEVEL_2, unless they are zeros. */
+    /* These four need FORMAT_LEVEL_2, unless they are zeros. */
     uint64_t expire_ms;     /* how late it may be delivered */
     uint64_t schedule_hash; /* of its schedule as the sender wrote it, if it has a business key */
     struct bytes history;   /* with a business key: the encoded key event with which it began */
+    struct bytes home;      /* once it has changed broker groups: an encoded struct timer_home */
     struct message message;
 };
 

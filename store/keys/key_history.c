@@ -37,7 +37,7 @@ struct bytes index_key_owner(struct bytes name, struct index_key *space)
     /* The token of a cancel by handle starts with a zero, and that of one by key with its id. */
     if (kind == INDEX_CANCEL_TOKEN)
         return unpack_counted(&in, 1).size ? in.rest : (struct bytes){0};
-    if (kind < INDEX_EVENT || kind > INDEX_OUTCOME)
+    if ((kind < INDEX_EVENT || kind > INDEX_OUTCOME) && kind != INDEX_TOKEN_BY_KEY)
         return (struct bytes){0};
 
     struct bytes raised = bytes_head(bytes_split(&in.rest, 0), sizeof(space->data));
@@ -108,6 +108,7 @@ bool key_history_take(const struct key_state *state, struct bytes *rest, struct 
         event->queue = timer->queue;
         event->origin = timer->origin;
         event->epoch = timer->epoch;
+        event->home = timer->home;
         event->repeats = timer->repeats;
     }
     return true;

@@ -2,11 +2,13 @@
 
 #include "proto/model/handle.h"
 #include "proto/model/properties.h"
+#include "store/keys/handle_entry.h"
 #include "store/keys/key_history.h"
 
 enum {
     KEY_STATE_BYTES_MAX = 512 + KEY_EVENTS_BYTES_MAX,
     HAS_HISTORY = 0x80, /* added to a state's kind */
+    HAS_HOME = 0x80,    /* added to whether a timer repeats */
     REBUILD_BATCH = 4096,
     REBUILD_READS = 10 /* attempts at a damaged timer before its header is used */
 };
@@ -46,9 +48,11 @@ struct timer_ref timer_ref_of(struct timer_key key, const struct timer *timer)
 {
     struct bytes unique_key =
         properties_find(timer->message.properties, BYTES(PROPERTY_UNIQUE_KEY));
+    struct timer_key first = timer->home.size ? timer_home_decode(timer->home).origin : key;
     return (struct timer_ref){
         .key = key,
-        .origin = timer->repeat.origin.id ? timer->repeat.origin : key,
+        .origin = timer->repeat.origin.id ? timer->repeat.origin : first,
+        .home = timer->home,
         .epoch = timer->epoch,
         .queue = timer->queue,
         /* A timer with a stamp may be postponed, and its handle must outlast that in the same
@@ -64,11 +68,15 @@ static void timer_ref_codec(struct codec *codec, struct timer_ref *ref)
     timer_key_codec(codec, &ref->key);
     CODEC(codec, ref->epoch, 4);
     CODEC(codec, ref->queue, 2);
-    CODEC(codec, ref->repeats, 1);
+    unsigned flags = ref->repeats | (ref->home.size ? HAS_HOME : 0);
+    CODEC(codec, flags, 1);
+    ref->repeats = flags & ~(unsigned)HAS_HOME;
+    if (flags & HAS_HOME)
+        codec_counted(codec, &ref->home, 1);
     if (ref->repeats)
         timer_key_codec(codec, &ref->origin);
     else
-        ref->origin = ref->key;
+        ref->origin = ref->home.size ? timer_home_decode(ref->home).origin : ref->key;
     codec_rest(codec, &ref->unique_key);
 }
 
@@ -95,6 +103,12 @@ struct key_state key_state_decode(struct bytes value, struct bytes business_key)
     return state;
 }
 
+void key_state_encode(struct buffer *out, struct key_state state)
+{
+    struct codec codec = codec_writer(out);
+    key_state_codec(&codec, &state);
+}
+
 struct key_state key_state_of_timer(struct timer_key key, const struct timer *timer)
 {
     return (struct key_state){KEY_PENDING, timer_ref_of(key, timer), .history = timer->history};
@@ -114,9 +128,8 @@ static void set_key_state(struct key_sink *sink, uint32_t topic, struct bytes bu
 {
     uint8_t bytes[KEY_STATE_BYTES_MAX];
     struct buffer value = BUFFER_OVER(bytes);
-    struct codec codec = codec_writer(&value);
     if (state.kind != KEY_FREE || state.history.size)
-        key_state_codec(&codec, &state);
+        key_state_encode(&value, state);
 
     struct index_key name;
     sink->set(sink, index_key_of(&name, topic, INDEX_BUSINESS_KEY, business_key),
@@ -128,12 +141,35 @@ static void set_key(struct key_sink *sink, uint32_t topic, struct timer_key key,
     struct timer timer = timer_decode(value);
     if (timer.business_key.size)
         set_key_state(sink, topic, timer.business_key, key_state_of_timer(key, &timer));
+    if (timer.home.size)
+        handle_entry_set(sink, topic, key.due_ms, &timer,
+                         (struct handle_entry){.key = key, .business_key = timer.business_key});
+}
+
+static void copy_token_by_key(const struct record *record, struct bytes time, struct key_sink *sink)
+{
+    struct index_key name;
+    struct unpacker key = {.rest = record->cancel_token};
+    struct bytes id = unpack_counted(&key, 1);
+    if (key.rest.size && key.rest.size <= BUSINESS_KEY_BYTES_MAX)
+        sink->set(sink, key_history_name(&name, record->topic, INDEX_TOKEN_BY_KEY, key.rest, id),
+                  time, record->time_ms + CANCEL_TOKEN_MS);
+}
+
+static void set_entry(const struct record *record, struct key_sink *sink)
+{
+    struct index_key name;
+    struct bytes given = record->entry_name;
+    sink->set(sink, index_key_of(&name, record->topic, given.data[0], bytes_after(given, 1)),
+              record->value, record->expires_ms);
 }
 
 void keys_changed_by(const struct record *record, struct key_sink *sink)
 {
     if (record->type == RECORD_SCHEDULE)
         set_key(sink, record->topic, record->key, record->timer);
+    if (record->type == RECORD_KEY_ENTRY)
+        set_entry(record, sink);
     if (record->type == RECORD_KEY_EVENTS)
         key_history_store(sink, record->topic, record->history_key, record->history);
     if (record->repeats && record->history.size)
@@ -155,6 +191,8 @@ void keys_changed_by(const struct record *record, struct key_sink *sink)
         sink->set(sink,
                   index_key_of(&name, record->topic, INDEX_CANCEL_TOKEN, record->cancel_token),
                   bytes_of(time, sizeof(time)), record->time_ms + CANCEL_TOKEN_MS);
+        if (record->type == RECORD_CANCEL_TOKEN)
+            copy_token_by_key(record, bytes_of(time, sizeof(time)), sink);
     }
 }
 

@@ -28,6 +28,10 @@ enum index_key_kind {
     INDEX_EVENT = 5,
     INDEX_RESEND = 6,
     INDEX_OUTCOME = 7,
+
+    INDEX_HANDLE = 12, /* handle_entry.h */
+    INDEX_TOKEN_BY_KEY =
+        13, /* a copy of a key's cancel token, sorted so that it can move with it */
 };
 
 struct index_key {
@@ -57,6 +61,7 @@ struct timer_ref {
     bool repeats;
     struct bytes unique_key;
     struct bytes business_key;
+    struct bytes home; /* as in struct timer */
 };
 
 /* Points into the timer. */
@@ -79,6 +84,8 @@ struct key_state key_state_of_timer(struct timer_key key, const struct timer *ti
 
 /* Points into its arguments. `value` may be empty. */
 struct key_state key_state_decode(struct bytes value, struct bytes business_key);
+
+void key_state_encode(struct buffer *out, struct key_state state);
 
 struct key_sink {
     /* An empty value removes the index key. */

@@ -1,4 +1,5 @@
 /* commands.c: what an operator can ask of a broker group, and when that is refused. */
+#include "broker/core/moves/commands.h"
 #include "broker/cluster/cluster.h"
 
 enum {
@@ -180,4 +181,32 @@ void cluster_leave(struct cluster *cluster)
     cluster->leaving = true;
     if (cluster->node_state.elects)
         cluster_switch_over(cluster, (struct bytes){0}, &transfer_target, &error);
+}
+
+/* An operator gives these commands just after starting a group, which this master may not have
+ * heard of yet. */
+static enum status await_all_groups(struct cluster *cluster, struct error *error)
+{
+    struct election *election = &cluster->election;
+    bool record_agrees;
+    if (!election->registry)
+        return STATUS_OK;
+    enum status status = election_confirm(election, &record_agrees, error);
+    if (status == STATUS_OK || !election->reachable)
+        return status;
+    election->ask_ms = 0;
+    return error->status = STATUS_WOULD_BLOCK;
+}
+
+enum status cluster_rebalance(struct cluster *cluster, struct error *error)
+{
+    TRY(await_all_groups(cluster, error));
+    return moves_rebalance(cluster->node_state.core, error);
+}
+
+enum status cluster_drain(struct cluster *cluster, struct bytes name, bool gone,
+                          struct error *error)
+{
+    TRY(await_all_groups(cluster, error));
+    return moves_drain(cluster->node_state.core, name, gone, error);
 }

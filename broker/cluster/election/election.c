@@ -43,6 +43,16 @@ bool election_is_record(const struct election *election, const struct registry_e
     return key_under(entry, path_of(election->node_state, "groups/", "", NULL), name);
 }
 
+bool election_is_node_with_data(const struct election *election, const struct registry_entry *entry,
+                                struct bytes *name)
+{
+    struct bytes rest;
+    if (!key_under(entry, path_of(election->node_state, "nodes/", "", NULL), &rest))
+        return false;
+    *name = bytes_split(&rest, '/');
+    return presence_decode(entry->value).has_data;
+}
+
 static void read_live_nodes(const struct election *election, const struct registry_answer *answer,
                             struct live_nodes *live_nodes)
 {

@@ -80,3 +80,7 @@ enum status election_force(struct election *election, struct error *error);
 /* Sets `*name` to the broker name if the entry is the record of a broker group in this cluster. */
 bool election_is_record(const struct election *election, const struct registry_entry *entry,
                         struct bytes *name);
+
+/* The same if it is the presence of a live node that has data. */
+bool election_is_node_with_data(const struct election *election, const struct registry_entry *entry,
+                                struct bytes *name);

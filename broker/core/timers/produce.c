@@ -6,6 +6,7 @@
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/locks.h"
 #include "broker/core/consume/message_state.h"
+#include "broker/core/moves/ownership.h"
 #include "broker/core/timers/batch_cancels.h"
 #include "broker/core/timers/expiry.h"
 #include "broker/core/timers/repeats.h"
@@ -147,7 +148,7 @@ static struct accepted accepted_before(const struct key_event *first, struct byt
         .offset = first->offset,
         .unique_key = first->kept && first->id.size ? first->id : first->unique_key,
         .timer = {first->origin, first->origin, first->epoch, first->queue, first->repeats,
-                  handle_unique_key(first->unique_key), business_key},
+                  handle_unique_key(first->unique_key), business_key, first->home},
     };
 }
 
@@ -308,6 +309,14 @@ static void cancel_in_batch(struct core *core, const struct send *send, struct o
         timer_ops_cancel_atomic(core, &selector);
 }
 
+static bool uses_keys(const struct send *send)
+{
+    for (size_t i = 0; i < send->count; i++)
+        if (send->messages[i].key_use.key.size)
+            return true;
+    return false;
+}
+
 static size_t count_cancels(const struct send *send)
 {
     size_t count = 0;
@@ -371,6 +380,7 @@ static void record_id(struct core *core, const struct destination *to,
         .origin =
             accepted->delayed ? accepted->timer.origin : (struct timer_key){0, accepted->position},
         .epoch = accepted->timer.epoch,
+        .home = accepted->timer.home,
         .repeats = accepted->timer.repeats,
         .kept = accepted->kept,
     };
@@ -420,6 +430,9 @@ enum status produce(struct core *core, struct send *send, struct error *error)
         send->queue = send->messages[0].accepted.queue;
         return STATUS_OK;
     }
+
+    if (!send->validated_ms && !uses_keys(send))
+        TRY(ownership_check_unkeyed(core, send->topic_name, error));
 
     bool dead = is_exhausted_retry(core, send);
     size_t cancels = count_cancels(send);
@@ -481,6 +494,8 @@ enum status produce_validate(struct core *core, struct send *send, struct error 
                          "a transaction cannot be a batch or a " PROPERTY_DUE_CANCEL);
     if (schedule.business_key.size)
         TRY(topic_check_key(core, send->topic_name, schedule.business_key, error));
+    else
+        TRY(ownership_check_unkeyed(core, send->topic_name, error));
     return choose_queue(core, send->topic_name, send, &to, error);
 }
 

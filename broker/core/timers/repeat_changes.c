@@ -112,6 +112,7 @@ static enum status stage_changed(struct core *core, const struct timer_selector 
         schedule.repeat.planned_ms = minus_u64(old.planned_ms, old.shift_ms);
     schedule_settle(core, &schedule, &(struct kept_times){0});
     timer.epoch = catalog_epoch(&core->store.catalog);
+    timer.home = (struct bytes){0};
     timer.repeats = true;
     timer.repeat = schedule.repeat;
     timer.repeat.begun = old.begun;

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "broker/clock/delay_stamps.h"
+#include "broker/core/moves/ownership.h"
 #include "broker/core/timers/history.h"
 #include "proto/model/reason.h"
 #include "proto/remoting/codes.h"
@@ -21,9 +22,9 @@ struct timer_selector timer_selector_of_handle(const struct core *core, const st
 {
     struct timer_selector selector =
         timer_selector_of_key(core, handle->topic, handle->business_key, (struct bytes){0});
-    if (selector.topic &&
-        (selector.topic->id != handle->topic_id ||
-         !bytes_equal(handle->broker_name, bytes_of_text(core->settings->broker_name))))
+    selector.issuer = bytes_head(handle->broker_name, MEMBER_NAME_BYTES_MAX);
+    selector.foreign = !bytes_equal(handle->broker_name, core_name(core));
+    if (selector.topic && !selector.foreign && selector.topic->id != handle->topic_id)
         selector.topic = NULL;
     selector.by_handle = true;
     selector.origin = (struct timer_key){handle->due_ms, handle->position};
@@ -35,12 +36,15 @@ struct timer_selector timer_selector_of_handle(const struct core *core, const st
 struct handle handle_of_timer(struct bytes broker_name, struct bytes topic_name, uint32_t topic_id,
                               const struct timer_ref *ref)
 {
+    struct timer_home home = ref->home.size
+                                 ? timer_home_decode(ref->home)
+                                 : (struct timer_home){broker_name, .topic_id = topic_id};
     return (struct handle){
         .topic = topic_name,
-        .broker_name = broker_name,
+        .broker_name = home.broker_name,
         .due_ms = ref->origin.due_ms,
         .unique_key = ref->unique_key,
-        .topic_id = topic_id,
+        .topic_id = home.topic_id,
         .epoch = ref->epoch,
         .position = ref->origin.id,
         .business_key = ref->repeats ? ref->business_key : (struct bytes){0},
@@ -102,7 +106,11 @@ static struct key_state decode_key_state(const struct topic *topic, struct bytes
  * timer's changes, but there the business key stands in for it. A damaged timer's is not known. */
 static bool handle_names(const struct timer_selector *selector, const struct timer_ref *ref)
 {
-    return timer_key_equal(ref->origin, selector->origin) && ref->epoch == selector->epoch &&
+    bool same_issuer = ref->home.size
+                           ? bytes_equal(timer_home_decode(ref->home).broker_name, selector->issuer)
+                           : !selector->foreign;
+    return same_issuer && timer_key_equal(ref->origin, selector->origin) &&
+           ref->epoch == selector->epoch &&
            (ref->repeats || !ref->unique_key.size ||
             bytes_equal(ref->unique_key, selector->unique_key));
 }
@@ -121,28 +129,29 @@ static enum status find_rescheduled(struct core *core, const struct timer_select
     return STATUS_OK;
 }
 
-/* A timer that is named by handle alone is given as if it had an entry in the key index. */
-enum status timer_ops_key_state(struct core *core, const struct timer_selector *selector,
-                                struct key_state *state, struct error *error)
+/* Looks under the business key or, without one, for the timer `at`. That is given as if it had an
+ * entry in the key index. */
+static enum status find_state(struct core *core, const struct timer_selector *selector,
+                              struct bytes business_key, struct timer_key at,
+                              struct key_state *state, struct error *error)
 {
     const struct topic *topic = selector->topic;
-    *state = (struct key_state){.timer.business_key = selector->business_key};
+    *state = (struct key_state){.timer.business_key = business_key};
     /* A key that has come from another broker group may have brought only its history. */
     if (!topic || (topic->counts.accepted == 0 && topic->key_owners.size == 0))
         return STATUS_OK;
 
     struct bytes value;
-    if (selector->business_key.size) {
+    if (business_key.size) {
         struct index_key name;
-        TRY(key_overlay_get(
-            &core->key_overlay,
-            index_key_of(&name, topic->id, INDEX_BUSINESS_KEY, selector->business_key), &value,
-            error));
-        *state = decode_key_state(topic, value, selector->business_key);
+        TRY(key_overlay_get(&core->key_overlay,
+                            index_key_of(&name, topic->id, INDEX_BUSINESS_KEY, business_key),
+                            &value, error));
+        *state = decode_key_state(topic, value, business_key);
     } else {
-        TRY(find_value(core, topic, selector->origin, INDEX_TIMER_HEAD, &value, error));
+        TRY(find_value(core, topic, at, INDEX_TIMER_HEAD, &value, error));
         struct timer timer = value.size ? timer_decode(value) : (struct timer){0};
-        *state = key_state_of_timer(selector->origin, &timer);
+        *state = key_state_of_timer(at, &timer);
         state->kind = value.size ? KEY_PENDING : KEY_FREE;
         if (!value.size && topic->counts.replaced)
             TRY(find_rescheduled(core, selector, state, error));
@@ -151,14 +160,31 @@ enum status timer_ops_key_state(struct core *core, const struct timer_selector *
         return STATUS_OK;
 
     /* The header of a damaged timer does not say which first occurrence it comes from. */
-    bool unsure =
-        state->kind == KEY_PENDING && selector->business_key.size && !state->timer.unique_key.size;
+    bool unsure = state->kind == KEY_PENDING && !state->timer.unique_key.size &&
+                  (business_key.size || !timer_key_equal(at, selector->origin));
     state->kind = KEY_FREE;
     if (!unsure)
         return STATUS_OK;
     error_set(error, STATUS_DAMAGED,
               "the timer was damaged, and the broker cannot tell its handle");
     return error_hint(error, "name it by its key");
+}
+
+enum status timer_ops_key_state(struct core *core, const struct timer_selector *selector,
+                                struct key_state *state, struct error *error)
+{
+    *state = (struct key_state){0};
+    if (!selector->foreign)
+        TRY(find_state(core, selector, selector->business_key, selector->origin, state, error));
+    if (!selector->by_handle || state->kind == KEY_PENDING)
+        return STATUS_OK;
+
+    struct handle_entry moved;
+    TRY(ownership_check_handle(core, selector->topic,
+                               (struct timer_home){selector->issuer, .origin = selector->origin},
+                               selector->epoch, &moved, error));
+    return moved.moves ? find_state(core, selector, moved.business_key, moved.key, state, error)
+                       : STATUS_OK;
 }
 
 enum status timer_ops_find(struct core *core, const struct timer_selector *selector,
@@ -194,6 +220,8 @@ static struct bytes cancel_token_of(const struct timer_selector *selector, struc
         pack_u64(out, selector->origin.id);
         pack_u64(out, selector->origin.due_ms);
         pack_u32(out, selector->epoch);
+        if (selector->foreign)
+            buffer_append(out, selector->issuer);
     } else if (selector->request_id.size) {
         pack_counted(out, selector->request_id, 1);
         buffer_append(out, selector->business_key);
@@ -215,7 +243,8 @@ static enum status has_cancel_token(struct core *core, const struct timer_select
     struct bytes cancel_token = cancel_token_of(selector, &BUFFER_OVER(bytes));
     const struct topic *topic = selector->topic;
     *has = false;
-    if (!topic || cancel_token.size == 0 || topic->counts.cancelled == 0 ||
+    if (!topic || cancel_token.size == 0 ||
+        (topic->counts.cancelled == 0 && !topic->key_move.size) ||
         (!selector->by_handle && clock_wall_ms(core->clock) > topic->moved_tokens_ms))
         return STATUS_OK;
 
@@ -383,6 +412,7 @@ struct timer_ref timer_ops_move_known(struct core *core, const struct timer_sele
         &history);
     timer.epoch = catalog_epoch(&core->store.catalog);
     timer.repeat.origin = TIMER_KEY_FIRST;
+    timer.home = (struct bytes){0};
     timer.stamp = move.relative ? delay_stamp(core, move.now_ms) : (struct clock_stamp){0};
     if (!move.keeps_plan)
         timer.repeat.planned_ms = move.due_ms;

@@ -2,7 +2,8 @@
  *
  * Every call that takes an error may return STATUS_WOULD_BLOCK, having changed nothing: it has
  * asked for what it lacks, and is to be called again on a later turn. STATUS_NOT_FOUND is "not
- * pending", and is true as of the end of the log. */
+ * pending", and is true as of the end of the log. A handle whose timer another broker group may
+ * have fails with REASON_WRONG_GROUP. */
 #pragma once
 
 #include "broker/core/core.h"
@@ -13,6 +14,8 @@ struct timer_selector {
     const struct topic *topic; /* NULL if there is none, so that nothing is pending */
     struct bytes business_key;
     bool by_handle;
+    struct bytes issuer; /* of a handle: its broker group */
+    bool foreign;        /* that group is not this one */
     struct timer_key origin;
     uint32_t epoch;
     struct bytes unique_key; /* of a handle */

@@ -8,7 +8,8 @@
 
 enum {
     /* Clients from 5.0.0 on get standard JSON. The Java clients just before it read both forms. */
-    STANDARD_JSON_VERSION = 413
+    STANDARD_JSON_VERSION = 413,
+    LIBDUEMQ_0_1_VERSION = 513,
 };
 
 /* `quote` goes around the id of a node: 0 for the master, 1 for a slave. */
@@ -24,13 +25,14 @@ static void write_broker(struct buffer *out, const char *cluster, const struct r
                   BYTES_ARG(entry->broker_name), cluster);
 }
 
-static void write_queues(struct buffer *out, const struct route_entry *entry)
+static void write_queues(struct buffer *out, const struct route_entry *entry, bool any_drained)
 {
     buffer_printf(out,
-                  "{\"brokerName\":\"%.*s\",\"perm\":%u,\"readQueueNums\":%u,%s"
+                  "{\"brokerName\":\"%.*s\",\"perm\":%u,\"readQueueNums\":%u,%s%s"
                   "\"topicSysFlag\":0,\"writeQueueNums\":%u}",
                   BYTES_ARG(entry->broker_name), entry->config.permissions,
                   entry->config.read_queues, entry->takes_keys ? "" : "\"takesKeys\":false,",
+                  any_drained && !entry->draining ? "\"takesHandles\":true," : "",
                   entry->config.write_queues);
 }
 
@@ -49,7 +51,7 @@ static void reply_route(struct reply_target to, const struct topic_route *route,
     buffer_printf(out, "],\"filterServerTable\":{},\"queueDatas\":[");
     for (size_t i = 0; i < route->count; i++) {
         report_separate(out);
-        write_queues(out, &route->entries[i]);
+        write_queues(out, &route->entries[i], route->any_drained);
     }
     buffer_printf(out, "]}");
     report_send(to);
@@ -66,8 +68,23 @@ static void encode_standard_route(const struct op_caller *caller, const void *re
     reply_route(reply_to(caller, wait_position), result, "\"");
 }
 
+/* libduemq 0.1.0 sends a request by handle only to a writable group of the name in the handle. */
+static void encode_route_for_handles(const struct op_caller *caller, const void *result,
+                                     uint64_t wait_position)
+{
+    struct topic_route route = *(const struct topic_route *)result;
+    route.count += route.drained_count;
+    for (size_t i = 0; i < route.count; i++)
+        route.entries[i].config.permissions |= route.entries[i].draining ? PERMISSION_WRITE : 0;
+    encode_standard_route(caller, &route, wait_position);
+}
+
 enum status handle_route(struct request *request, struct error *error)
 {
+    if (request->frame->version == LIBDUEMQ_0_1_VERSION &&
+        bytes_equal(request->frame->language, BYTES("OTHER")) &&
+        !request_flag(request, "takesHandles"))
+        return request_run(request, &request->head, encode_route_for_handles, error);
     bool standard = request->frame->version >= STANDARD_JSON_VERSION ||
                     request_flag(request, "acceptStandardJsonOnly");
     return request_run(request, &request->head, standard ? encode_standard_route : encode_route,

@@ -19,6 +19,8 @@ enum status handle_node_command(struct request *request, struct error *error)
                                    request_flag(request, "force")};
     if (op == OP_DETACH)
         TRY(request_text(request, "node", &command.node, error));
+    if (op == OP_DRAIN)
+        TRY(request_text(request, "brokerName", &command.node, error));
     return request_run(request, &command.head, op == OP_SWITCH_OVER ? encode_target : encode_json,
                        error);
 }

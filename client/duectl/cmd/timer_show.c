@@ -97,8 +97,8 @@ static enum due_status fetch_by_handle(struct masters *masters, const struct tim
     ARRAY_EACH (group, masters)
         if (placement_hash(bytes_of_text(group->name)) == choice->location.route_key.hash)
             return fetch(masters, group, request, answer, error);
-    return fail(error, DUE_UNAVAILABLE,
-                "no name server lists the broker group that gave the handle");
+    /* Its group has been drained, and any other knows where to ask. */
+    return fetch(masters, masters->items, request, answer, error);
 }
 
 /* The broker group with the highest placement_claim on `key` that is at most `*claim`, or NULL.

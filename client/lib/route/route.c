@@ -41,6 +41,7 @@ static bool read_queues(struct json_value queues, struct route_broker *broker)
     broker->read_queues = permissions & PERMISSION_READ ? (uint32_t)reading : 0;
     broker->write_queues = permissions & PERMISSION_WRITE ? (uint32_t)writing : 0;
     broker->takes_keys = !bytes_equal(text_of(queues, "takesKeys"), BYTES("false"));
+    broker->takes_handles = bytes_equal(text_of(queues, "takesHandles"), BYTES("true"));
     return true;
 }
 
@@ -105,6 +106,7 @@ static void write_lookup(struct call *call, struct frame_writer *writer)
 {
     frame_add_text(writer, BYTES("topic"),
                    CONTAINER_OF(call, struct lookup, namesrv_request.call)->topic);
+    frame_add_text(writer, BYTES("takesHandles"), "true"); /* it understands that member */
 }
 
 static void on_route(struct namesrv_request *namesrv_request, const struct frame *response,

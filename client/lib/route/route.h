@@ -17,6 +17,7 @@ struct route_broker {
     uint32_t read_queues;      /* each is 0 if the topic lacks that permission */
     uint32_t write_queues;
     bool takes_keys;
+    bool takes_handles; /* also those of a group that is being drained, or has been */
 };
 
 /* Release with free. */
