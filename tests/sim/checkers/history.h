@@ -92,6 +92,9 @@ struct history {
     ARRAY(struct slot *) slots;
     ARRAY(struct history_op *) ops; /* by id, which is a message's unique key and flag */
     uint64_t cancel_tokens_lost_us; /* when the key index was last wiped */
+    /* With several broker groups: firings that are seen after this can be ordered by their times.
+     */
+    uint64_t ordered_since_us;
 };
 
 void history_deinit(struct history *history);

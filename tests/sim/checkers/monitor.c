@@ -43,6 +43,13 @@ static struct report read_report(const struct probe *probe, const struct frame *
         report.elected |=
             report.master && json_is_true(json_object_get(member, "master")) &&
             json_equal(json_object_get(member, "node"), json_object_get(answer, "node"));
+    json_t *moves = json_object_get(answer, "moves");
+    report.moving = json_is_true(json_object_get(moves, "active"));
+    json_array_foreach (json_object_get(moves, "groups"), index, member)
+        report.drained |=
+            json_equal(json_object_get(member, "brokerName"),
+                       json_object_get(answer, "brokerName")) &&
+            strcmp(json_string_value(json_object_get(member, "state")), "drained") == 0;
     json_decref(answer);
     return report;
 }
@@ -152,7 +159,7 @@ void monitor_deinit(struct monitor *monitor)
 
 struct report monitor_ask(struct monitor *monitor, const struct node *node)
 {
-    struct probe *probe = &monitor->probes[node->net.number];
+    struct probe *probe = &monitor->probes[node - monitor->fleet->nodes.items];
     uint64_t now_us = sim_now_us(node->sim);
     sim_thread_wake(&probe->thread);
     SIM_AWAIT(node->sim, probe->report.asked_us >= now_us);

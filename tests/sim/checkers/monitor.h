@@ -15,6 +15,8 @@ struct report {
     bool serving;
     bool in_sync;
     bool takes_snapshot;
+    bool moving;  /* it knows of a rebalance or a drain that has not finished */
+    bool drained; /* its own group */
     uint64_t epoch;
     uint64_t committed;
     uint64_t synced;

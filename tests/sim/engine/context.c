@@ -55,7 +55,15 @@ static void draw_policy(struct context *context)
     uint64_t min_in_sync = one_in(random, 4) ? between(random, 1, count) : 2;
     uint64_t failover_timeout_ms = ONE_OF(random, timeouts_ms[context->pace]);
     uint64_t snapshot_rate_bytes = ONE_OF(random, snapshot_rates);
-    ARRAY_EACH (node, &context->fleet->nodes) {
+    if (context->groups) { /* what has fired must wait for a consumer that rests */
+        retention_ms = max_u64(retention_ms, HOUR_MS);
+        retention_bytes = 0;
+        reserve_bytes = 8 * MIB;
+    }
+    ARRAY_EACH (each, &context->nodes) {
+        struct node *node = *each;
+        node->settings.failover_timeout_ms =
+            context->groups ? failover_timeout_ms : node->settings.failover_timeout_ms;
         node->settings.retention_ms = retention_ms;
         node->settings.retention_bytes = retention_bytes;
         node->settings.disk_reserve_bytes = reserve_bytes;
@@ -90,6 +98,16 @@ static void draw_network(struct context *context)
     context->fleet->etcd.delay_us = 20 * ONE_OF(context->random, delays_us);
 }
 
+/* A group is started later, and counts among the nodes only from then on. */
+static void fit_groups(struct context *context)
+{
+    ARRAY_EACH (group, context->groups)
+        ARRAY_EACH (node, &group->fleet->nodes)
+            node->settings.min_in_sync =
+                min_u64(node->settings.min_in_sync, group->fleet->nodes.count);
+    context->nodes.count = 0;
+}
+
 void context_init(struct context *context, uint64_t seed)
 {
     static const size_t group_sizes[] = {2, 2, 3, 3, 3, 3, 3, 3, 3, 5};
@@ -97,6 +115,8 @@ void context_init(struct context *context, uint64_t seed)
     struct random first = {~seed};
     struct profile profile = profile_of(seed);
     size_t count = profile.mode == FLEET_ALONE ? 1 : ONE_OF(&first, group_sizes);
+    if (profile.moves)
+        count = between(&first, 1, 3);
     struct world *world = world_create(seed, profile.mode, count);
     *context = (struct context){
         .pace = profile.pace,
@@ -104,20 +124,69 @@ void context_init(struct context *context, uint64_t seed)
         .sim = &world->sim,
         .random = &world->sim.random,
         .fleet = &world->fleet,
+        .monitor = &world->monitor,
         .node = world->fleet.nodes.items,
+        .groups = profile.moves ? groups_create(world) : NULL,
     };
+    for (size_t i = 0; i < (profile.moves ? context->groups->count : 1); i++)
+        ARRAY_EACH (node, i ? &context->groups->items[i].fleet->nodes : &world->fleet.nodes)
+            ARRAY_PUSH(&context->nodes, node);
 
     draw_policy(context);
     draw_network(context);
-    ARRAY_EACH (node, &world->fleet.nodes) {
-        context_draw_layout(context, node);
-        draw_machine(node, context->random);
+    ARRAY_EACH (node, &context->nodes) {
+        context_draw_layout(context, *node);
+        draw_machine(*node, context->random);
     }
+    if (profile.moves)
+        fit_groups(context);
     world->consumer.send_back_one_in = ONE_OF(context->random, send_back_odds);
+}
+
+void context_deinit(struct context *context)
+{
+    if (context->groups)
+        groups_destroy(context->groups);
+    world_destroy(context->world);
+    free((void *)context->nodes.items);
+}
+
+void context_turn_to(struct context *context, const struct sim_group *group)
+{
+    context->fleet = group->fleet;
+    context->monitor = group->monitor;
+}
+
+void context_trickle(struct context *context)
+{
+    if (context->groups)
+        cluster_workload_trickle(context->cluster_workload);
+    else
+        traffic_trickle(&context->traffic);
+}
+
+void context_burst(struct context *context)
+{
+    if (context->groups)
+        cluster_workload_crowd(context->cluster_workload);
+    else
+        traffic_burst(&context->traffic);
+}
+
+void context_wipe_key_index(struct context *context, struct node *node)
+{
+    if (context->control_requests.control_workload)
+        control_workload_wipe_key_index(context->control_requests.control_workload, node);
+    if (!context->groups)
+        return;
+    sim_key_index_wipe(&node->key_index);
+    context->cluster_workload->history.cancel_tokens_lost_us = sim_now_us(context->sim);
 }
 
 void context_draw_victim(struct context *context)
 {
+    if (context->groups)
+        context_turn_to(context, groups_pick(context->groups, GROUP_LIVE));
     SIM_AWAIT(context->sim, (context->node = fleet_pick(context->fleet, node_running)) != NULL);
     struct node *master = fleet_pick(context->fleet, node_serving);
     if (master && one_in(context->random, 3))
@@ -135,22 +204,24 @@ void context_run_traffic(struct context *context, uint64_t duration_us)
         else if (context->control_requests.control_workload && one_in(random, 2))
             control_requests_trickle(&context->control_requests);
         else if (one_in(random, 8))
-            traffic_burst(&context->traffic);
+            context_burst(context);
         else
-            traffic_trickle(&context->traffic);
+            context_trickle(context);
     }
 }
 
 void context_await_calm(struct context *context)
 {
     uint64_t recovery_odds[LAN_MACHINES_MAX] = {0};
-    ARRAY_EACH (node, &context->fleet->nodes) {
+    ARRAY_EACH (each, &context->nodes) {
+        struct node *node = *each;
         recovery_odds[node->net.number] = node->recovery_fault_one_in;
         node->recovery_fault_one_in = 0;
         sim_disk_halt_at(&node->disk, 0);
         node->disk.fail_at_call = 0;
     }
-    ARRAY_EACH (node, &context->fleet->nodes) {
+    ARRAY_EACH (each, &context->nodes) {
+        struct node *node = *each;
         SIM_AWAIT(context->sim, node_running(node) && !node->disk.halted);
         node->recovery_fault_one_in = recovery_odds[node->net.number];
     }

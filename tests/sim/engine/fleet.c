@@ -23,7 +23,8 @@ static void configure_member(const struct fleet *fleet, struct node *node)
     }
 }
 
-void fleet_init(struct fleet *fleet, struct sim *sim, enum fleet_mode mode, size_t count)
+static void init(struct fleet *fleet, struct sim *sim, enum fleet_mode mode, size_t count,
+                 struct sim_etcd *etcd)
 {
     *fleet = (struct fleet){.sim = sim, .mode = mode, .state_waker.wake = wake_watchers};
     while (fleet->nodes.count < count)
@@ -31,10 +32,20 @@ void fleet_init(struct fleet *fleet, struct sim *sim, enum fleet_mode mode, size
     list_init(&fleet->watchers);
     sim_etcd_init(&fleet->etcd, &sim->agenda, ~sim->seed);
     ARRAY_EACH (node, &fleet->nodes) {
-        node_init(node, sim, &fleet->etcd, &fleet->state_waker);
+        node_init(node, sim, etcd, &fleet->state_waker);
         if (mode != FLEET_ALONE)
             configure_member(fleet, node);
     }
+}
+
+void fleet_init(struct fleet *fleet, struct sim *sim, enum fleet_mode mode, size_t count)
+{
+    init(fleet, sim, mode, count, &fleet->etcd);
+}
+
+void fleet_init_beside(struct fleet *fleet, struct fleet *first, size_t count)
+{
+    init(fleet, first->sim, FLEET_ETCD, count, &first->etcd);
 }
 
 void fleet_deinit(struct fleet *fleet)
@@ -73,9 +84,9 @@ void fleet_isolate(struct fleet *fleet, struct node *node, uint64_t duration_us)
 {
     struct sim *sim = fleet->sim;
     NODE_NOTE(node, "cut off from all for %lu ms", duration_us / MS_US);
-    ARRAY_EACH (other, &fleet->nodes) {
-        lan_cut(&sim->lan, node->net.number, other->net.number, duration_us, false);
-        lan_cut(&sim->lan, other->net.number, node->net.number, duration_us, false);
+    for (size_t other = 0; other < sim->lan.count; other++) {
+        lan_cut(&sim->lan, node->net.number, other, duration_us, false);
+        lan_cut(&sim->lan, other, node->net.number, duration_us, false);
     }
     node->registry.cut_until_us = sim_now_us(sim) + duration_us;
     sim_disturb(sim, duration_us);

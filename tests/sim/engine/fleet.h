@@ -28,6 +28,8 @@ struct fleet {
 
 /* With default settings, but for those that make it a group. No node is started. */
 void fleet_init(struct fleet *fleet, struct sim *sim, enum fleet_mode mode, size_t count);
+/* Another broker group under the etcd of `first`, which must outlive it. */
+void fleet_init_beside(struct fleet *fleet, struct fleet *first, size_t count);
 void fleet_deinit(struct fleet *fleet);
 
 /* Starts every node that is down. */
@@ -39,5 +41,5 @@ struct node *fleet_pick(struct fleet *fleet, bool (*test)(const struct node *nod
 /* Runs until a node serves, and returns it. While a deposed master has yet to find out, two do. */
 struct node *fleet_await_master(struct fleet *fleet);
 
-/* Cuts both ways between `node` and every other, and between it and etcd. */
+/* Cuts both ways between `node` and every other machine, and between it and etcd. */
 void fleet_isolate(struct fleet *fleet, struct node *node, uint64_t duration_us);

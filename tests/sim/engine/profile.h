@@ -14,11 +14,18 @@ enum pace {
 struct profile {
     enum fleet_mode mode;
     enum pace pace;
+    bool moves; /* it has several broker groups, between which keys move */
 };
+
+/* From here on, every seed has moves. */
+#define FIRST_MOVES_SEED 1000000
 
 static inline struct profile profile_of(uint64_t seed)
 {
     static const enum fleet_mode modes[10] = {
         [1] = FLEET_ETCD, [3] = FLEET_ETCD, [5] = FLEET_MANUAL}; /* by the last digit */
-    return (struct profile){modes[seed % 10], seed % 2000 < 10 ? PACE_LONG : PACE_SHORT};
+    enum pace pace = seed % 2000 < 10 ? PACE_LONG : PACE_SHORT;
+    if (seed >= FIRST_MOVES_SEED || (seed % 20 == 17 && pace == PACE_SHORT))
+        return (struct profile){FLEET_ETCD, PACE_SHORT, true};
+    return (struct profile){modes[seed % 10], pace, false};
 }

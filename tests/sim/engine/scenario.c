@@ -1,5 +1,6 @@
 #include "tests/sim/engine/scenario.h"
 
+#include "tests/sim/engine/cluster_actions.h"
 #include "tests/sim/faults/clock_faults.h"
 #include "tests/sim/faults/disk_faults.h"
 #include "tests/sim/faults/faults.h"
@@ -8,6 +9,9 @@
 
 /* What a scenario must have for an action to be in it. */
 enum need {
+    MOVES = 1024,    /* with several broker groups, there are only these actions and the faults */
+    ANYWHERE = 2048, /* and these, which need nothing */
+    SLAVE = 4096,    /* the victim's group has more than one node, or else it is left out */
     FAULTS = 1,
     CONTROL = 2,
     GROUP = 4,
@@ -16,19 +20,9 @@ enum need {
     CAMPAIGN = 32,
 };
 
-static void trickle(struct context *context)
-{
-    traffic_trickle(&context->traffic);
-}
-
 static void batch(struct context *context)
 {
     traffic_batch(&context->traffic);
-}
-
-static void burst(struct context *context)
-{
-    traffic_burst(&context->traffic);
 }
 
 static void replace_topic(struct context *context)
@@ -122,14 +116,14 @@ static const struct action {
     uint64_t weight;
     unsigned needs;
 } actions[] = {
-    {trickle, 12, 0},
+    {context_trickle, 12, ANYWHERE},
     {batch, 4, 0},
-    {burst, 4, 0},
+    {context_burst, 4, 0},
     {linger, 4, 0},
     {await_firing, 4, 0},
     {audit, 2, 0},
     {replace_topic, 1, 0},
-    {run_traffic, 8, GROUP},
+    {run_traffic, 8, GROUP | ANYWHERE},
     {await_master, 4, GROUP},
     {await_calm, 1, GROUP},
     {trickle_control_requests, 14, CONTROL},
@@ -161,16 +155,28 @@ static const struct action {
     {fault_pause, 3, FAULTS | GROUP},
     {fault_partition, 5, FAULTS | GROUP},
     {fault_blackout, 1, FAULTS | GROUP},
-    {fault_wipe, 2, FAULTS | GROUP},
-    {fault_long_absence, 1, FAULTS | GROUP},
+    {fault_wipe, 2, FAULTS | GROUP | SLAVE},
+    {fault_long_absence, 1, FAULTS | GROUP | SLAVE},
     {fault_isolate, 4, FAULTS | GROUP},
     {fault_switch_over, 3, FAULTS | GROUP},
-    {fault_promote, 2, FAULTS | GROUP},
+    {fault_promote, 2, FAULTS | GROUP | SLAVE},
     {fault_trouble_etcd, 4, FAULTS | ETCD},
     {fault_lose_etcd_alone, 1, FAULTS | ETCD},
-    {fault_roll_back, 3, FAULTS | ETCD},
+    {fault_roll_back, 3, FAULTS | ETCD | SLAVE},
     {fault_repeat_failovers, 3, FAULTS | ETCD},
     {fault_return_to_old_master, 2, FAULTS | ETCD | CONTROL},
+    {cluster_add_group, 30, MOVES},
+    {cluster_begin_rebalance, 8, MOVES},
+    {cluster_begin_drain, 30, MOVES},
+    {cluster_retire_group, 10, MOVES},
+    {context_burst, 6, MOVES},
+    {cluster_pause_consumer, 2, MOVES},
+    {cluster_race_for_topic, 6, MOVES},
+    {cluster_begin_transaction, 12, MOVES},
+    {cluster_commit_transactions, 6, MOVES},
+    {fault_strike_batch, 4, FAULTS | MOVES},
+    {fault_lose_key_index, 1, FAULTS | MOVES},
+    {fault_wipe_etcd, 2, FAULTS | MOVES},
 };
 
 static uint64_t draw_action_count(const struct context *context)
@@ -191,10 +197,14 @@ static void play_actions(struct context *context)
                    (context->campaign_workload ? CAMPAIGN : 0U) |
                    (context_has_group(context) ? GROUP : 0U) |
                    (context->fleet->mode == FLEET_ETCD ? ETCD : 0U);
+    has |= ANYWHERE | SLAVE | (context->groups ? MOVES : 0U);
+    context->has_faults = has & FAULTS;
     uint64_t thresholds[COUNT_OF(actions)];
     uint64_t total = 0;
     for (size_t i = 0; i < COUNT_OF(actions); i++) {
-        bool left_out = actions[i].needs & ~has || (i > 0 && one_in(random, 4));
+        bool left_out = actions[i].needs & ~has ||
+                        (has & MOVES && !(actions[i].needs & (MOVES | FAULTS | ANYWHERE))) ||
+                        (i > 0 && one_in(random, actions[i].needs & MOVES ? 10 : 4));
         uint64_t weight = actions[i].weight * (dense && actions[i].needs & FAULTS ? 3 : 2);
         thresholds[i] = total += left_out ? 0 : weight;
     }
@@ -204,6 +214,8 @@ static void play_actions(struct context *context)
         for (uint64_t roll = random_below(random, total); roll >= thresholds[chosen];)
             chosen++;
         context_draw_victim(context);
+        if (actions[chosen].needs & SLAVE && context->fleet->nodes.count == 1)
+            continue;
         actions[chosen].run(context);
         context->faults += actions[chosen].needs & FAULTS;
         sim_run(context->sim, any_scale(random, 30 * MS_US));
@@ -294,13 +306,24 @@ static struct scenario_summary summarise(const struct context *context)
 {
     const struct world *world = context->world;
     struct scenario_summary summary = {
-        .messages = world->ledger.count,
+        .messages = world->ledger.count + context->messages,
         .epochs = world->monitor.high_water.epoch,
         .faults = context->faults,
         .trace = world->sim.trace,
     };
-    ARRAY_EACH (node, &world->fleet.nodes)
-        summary.starts += node->starts + node->reopenings;
+    ARRAY_EACH (node, &context->nodes)
+        summary.starts += (*node)->starts + (*node)->reopenings;
+    return summary;
+}
+
+static struct scenario_summary run_moves(struct context *context)
+{
+    cluster_actions_open(context);
+    play_actions(context);
+    SIM_NOTE(context->sim, "no more faults");
+    cluster_actions_close(context);
+    struct scenario_summary summary = summarise(context);
+    context_deinit(context);
     return summary;
 }
 
@@ -308,6 +331,8 @@ struct scenario_summary scenario_run(uint64_t seed)
 {
     struct context context;
     context_init(&context, seed);
+    if (context.groups)
+        return run_moves(&context);
     struct world *world = context.world;
     if (one_in(context.random, 8))
         fault_end_at_change(&context);
@@ -341,6 +366,6 @@ struct scenario_summary scenario_run(uint64_t seed)
     outlast_retention(&context);
 
     struct scenario_summary summary = summarise(&context);
-    world_destroy(world);
+    context_deinit(&context);
     return summary;
 }

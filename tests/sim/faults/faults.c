@@ -72,8 +72,9 @@ void fault_leave_garbage(struct context *context)
 void fault_lose_key_index(struct context *context)
 {
     fault_cut_power(context);
-    resend_workload_note_lost_key_index(context->resend_workload);
-    control_workload_wipe_key_index(context->control_requests.control_workload, context->node);
+    if (context->resend_workload)
+        resend_workload_note_lost_key_index(context->resend_workload);
+    context_wipe_key_index(context, context->node);
 }
 
 /* A group's idle time is not free. */
@@ -108,7 +109,7 @@ void fault_fill_disk(struct context *context)
     allow_refusals(context, true);
     sim_run(context->sim, SECOND_US);
     for (uint64_t count = between(context->random, 1, 5); count; count--)
-        traffic_burst(&context->traffic);
+        context_burst(context);
     if (context->control_requests.control_workload)
         control_requests_trickle(&context->control_requests);
     if (context->node->broker && one_in(context->random, 2))
@@ -140,6 +141,8 @@ void fault_break_connections(struct context *context)
 
 void fault_step_clock(struct context *context)
 {
+    if (context->groups)
+        cluster_workload_trust_clock(context->cluster_workload, false);
     uint64_t now_ms = sim_wall_ms(context->sim);
     bool back =
         one_in(context->random, 2) || context->sim->flipped_bits; /* a repair needs the log */
@@ -147,7 +150,12 @@ void fault_step_clock(struct context *context)
                           : now_ms + any_scale(context->random, 2 * DAY_MS);
     /* Further back, a restart would plan repeats again, which the model of a key does not know. */
     uint64_t reached_ms = sim_wall_range(context->sim, 0, sim_now_us(context->sim)).high;
-    if (context->control_requests.control_workload)
+    if (context->control_requests.control_workload || context->groups)
         to_ms = max_u64(to_ms, reached_ms - CLOCK_STEP_MS + SECOND_MS);
     world_set_clock(context->world, to_ms);
+    ARRAY_EACH (node, &context->nodes)
+        if (context->groups)
+            node_notice_clock(*node);
+    if (context->groups)
+        cluster_workload_trust_clock(context->cluster_workload, true);
 }

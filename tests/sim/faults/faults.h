@@ -19,7 +19,7 @@ void fault_spoil_checkpoint(struct context *context);
 /* A crash that leaves unfinished writes at the ends of derived files. */
 void fault_leave_garbage(struct context *context);
 
-/* Needs a control workload. */
+/* Needs a control workload, or several broker groups. */
 void fault_lose_key_index(struct context *context);
 
 /* Something else takes nearly all the disk, at a quiet moment, and traffic goes on. */

@@ -38,8 +38,10 @@ void fault_partition(struct context *context)
     bool scattered = one_in(context->random, 3);
     bool cuts_outgoing = !one_in(context->random, 4);
     bool cuts_incoming = !cuts_outgoing || !one_in(context->random, 3);
-    ARRAY_EACH (from, &context->fleet->nodes) {
-        ARRAY_EACH (to, &context->fleet->nodes) {
+    ARRAY_EACH (sender, &context->nodes) {
+        ARRAY_EACH (receiver, &context->nodes) {
+            const struct node *from = *sender;
+            const struct node *to = *receiver;
             if (from == to)
                 continue;
             if (scattered && one_in(context->random, 3))
@@ -54,9 +56,9 @@ void fault_partition(struct context *context)
 void fault_blackout(struct context *context)
 {
     uint64_t spread_us = one_in(context->random, 2) ? 0 : 5 * MS_US;
-    ARRAY_EACH (node, &context->fleet->nodes) {
-        if (node->broker)
-            node_end(node, ENDING_POWER_CUT, draw_duration_us(context));
+    ARRAY_EACH (node, &context->nodes) {
+        if ((*node)->broker)
+            node_end(*node, ENDING_POWER_CUT, draw_duration_us(context));
         if (spread_us)
             sim_run(context->sim, any_scale(context->random, spread_us));
     }
@@ -67,7 +69,9 @@ void fault_blackout(struct context *context)
 static struct node *draw_another(const struct context *context, const struct node *other)
 {
     size_t count = context->fleet->nodes.count;
-    size_t number = (other->net.number + between(context->random, 1, count - 1)) % count;
+    size_t number =
+        ((size_t)(other - context->fleet->nodes.items) + between(context->random, 1, count - 1)) %
+        count;
     return &context->fleet->nodes.items[number];
 }
 
@@ -75,7 +79,7 @@ static struct node *draw_another(const struct context *context, const struct nod
 static struct node *await_whole(struct context *context)
 {
     context_await_calm(context);
-    struct node *master = monitor_await_whole(&context->world->monitor);
+    struct node *master = monitor_await_whole(context->monitor);
     context_run_traffic(context, MS_US);
     return master;
 }
@@ -134,7 +138,7 @@ void fault_isolate(struct context *context)
 
 void fault_trouble_etcd(struct context *context)
 {
-    struct sim_etcd *etcd = &context->fleet->etcd;
+    struct sim_etcd *etcd = &context->world->fleet.etcd;
     uint64_t duration_us = 2 * draw_duration_us(context);
     uint64_t until_us = sim_now_us(context->sim) + duration_us;
     if (one_in(context->random, 2)) {
@@ -155,7 +159,7 @@ void fault_lose_etcd_alone(struct context *context)
     context_await_calm(context);
     uint64_t duration_us = 2 * draw_duration_us(context);
     SIM_NOTE(context->sim, "etcd alone is down for %lu ms", duration_us / MS_US);
-    context->fleet->etcd.down_until_us = sim_now_us(context->sim) + duration_us;
+    context->world->fleet.etcd.down_until_us = sim_now_us(context->sim) + duration_us;
     context_run_traffic(context, duration_us + SIM_ETCD_LATE_US);
 }
 
@@ -178,7 +182,7 @@ void fault_return_to_old_master(struct context *context)
     }
 }
 
-static void strike(struct context *context)
+void fault_strike(struct context *context)
 {
     static void (*const faults[])(struct context *) = {
         fault_crash, fault_cut_power, fault_end_at_change, fault_stop,
@@ -191,7 +195,7 @@ static void strike(struct context *context)
  * that asked for it, if that is known and still runs. */
 static struct node *await_swap(struct context *context)
 {
-    const struct sim_etcd *etcd = &context->fleet->etcd;
+    const struct sim_etcd *etcd = &context->world->fleet.etcd;
     uint64_t swaps = etcd->swaps;
     uint64_t until_us = sim_now_us(context->sim) + context->sim->recovery_us / 2;
     while (etcd->swaps == swaps && agenda_advance(&context->sim->agenda, until_us))
@@ -206,8 +210,8 @@ void fault_repeat_failovers(struct context *context)
 {
     context->node = fleet_await_master(context->fleet);
     for (uint64_t count = between(context->random, 2, FAILOVERS_MAX); count; count--) {
-        strike(context);
-        traffic_trickle(&context->traffic);
+        fault_strike(context);
+        context_trickle(context);
         context->node = await_swap(context);
         if (!context->node)
             return;
@@ -244,14 +248,13 @@ void fault_roll_back(struct context *context)
     context_run_traffic(context, between(context->random, 10 * MS_US, SECOND_US));
     if (one_in(context->random, 3)) { /* so that the copy is of an earlier epoch */
         context->node = fleet_await_master(context->fleet);
-        strike(context);
+        fault_strike(context);
     }
 
     struct node *master = await_whole(context);
     uint64_t down_us = end_for_rollback(context, victim, master);
     disk_copy_put_back(&copy, victim);
-    if (context->control_requests.control_workload)
-        control_workload_wipe_key_index(context->control_requests.control_workload, victim);
+    context_wipe_key_index(context, victim);
     node_start_in(victim, down_us);
     consumer_review(&context->world->consumer);
 
@@ -267,7 +270,7 @@ void fault_promote(struct context *context)
 {
     context->node = await_whole(context);
     if (!one_in(context->random, 4))
-        strike(context);
+        fault_strike(context);
     context_run_traffic(context, MS_US);
     struct node *transfer_target = draw_another(context, context->node);
     sim_disturb(context->sim, 0);

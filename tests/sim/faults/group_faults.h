@@ -43,5 +43,8 @@ void fault_return_to_old_master(struct context *context);
  * die, or every node. */
 void fault_roll_back(struct context *context);
 
+/* One of the faults that can depose the victim. */
+void fault_strike(struct context *context);
+
 /* Injects a fault into the master, and again as each successor is elected or begins to serve. */
 void fault_repeat_failovers(struct context *context);

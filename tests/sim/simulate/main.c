@@ -19,6 +19,8 @@
 
 enum {
     JOBS_MAX = 256,
+    KIND_MOVES = FLEET_MODE_COUNT, /* the other kinds of scenario are the modes */
+    KIND_COUNT,
     SCENARIO_SECONDS_MAX = 40, /* of the processor: more is taken for an endless loop */
 };
 
@@ -40,7 +42,7 @@ struct total {
 
 struct progress {
     _Atomic uint64_t next_seed;
-    struct total totals[FLEET_MODE_COUNT][PACE_COUNT];
+    struct total totals[KIND_COUNT][PACE_COUNT];
     struct worker {
         pid_t pid;
         _Atomic uint64_t seed;
@@ -61,7 +63,8 @@ static void run_seed(struct progress *progress, uint64_t seed)
     struct scenario_summary summary = scenario_run(seed);
 
     struct profile profile = profile_of(seed);
-    struct total *total = &progress->totals[profile.mode][profile.pace];
+    struct total *total =
+        &progress->totals[profile.moves ? KIND_MOVES : (int)profile.mode][profile.pace];
     total->scenarios++;
     total->messages += summary.messages;
     total->faults += summary.faults;
@@ -89,11 +92,11 @@ static void start_worker(struct progress *progress, struct worker *worker, uint6
 
 static void print_totals(const struct progress *progress)
 {
-    static const char *const modes[FLEET_MODE_COUNT] = {"alone", "manual", "etcd"};
+    static const char *const modes[KIND_COUNT] = {"alone", "manual", "etcd", "moves"};
     static const char *const paces[PACE_COUNT] = {"short", "long"};
     printf("%-13s %8s %10s %8s %8s %8s %8s\n", "kind", "seeds", "messages", "faults", "starts",
            "epochs", "ms each");
-    for (size_t mode = 0; mode < FLEET_MODE_COUNT; mode++) {
+    for (size_t mode = 0; mode < KIND_COUNT; mode++) {
         for (size_t pace = 0; pace < PACE_COUNT; pace++) {
             const struct total *total = &progress->totals[mode][pace];
             if (total->scenarios)

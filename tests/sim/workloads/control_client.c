@@ -1,6 +1,7 @@
 #include "tests/sim/workloads/control_client.h"
 
 #include "proto/model/handle.h"
+#include "proto/model/placement.h"
 #include "proto/model/properties.h"
 
 /* One request, for the operations from `first` on. */
@@ -31,7 +32,8 @@ bool control_client_ready(struct control_client *client)
 {
     const struct sim *sim = client->peer.sim;
     const struct node *node = client->peer.node;
-    if (client->lost.count && node->broker && node->starts == client->lost_in_start &&
+    if (client->lost.count &&
+        (client->may_be_forwarded || (node->broker && node->starts == client->lost_in_start)) &&
         sim_calm_us(sim, client->lost_us) < LATE_EFFECT_US)
         return false;
     while (client->lost.count)
@@ -58,7 +60,9 @@ static uint64_t position_in(struct control_client *client, struct bytes text)
     struct handle handle;
     SIM_CHECK(client->peer.sim, handle_decode(text, &handle, &client->scratch),
               "\"%s\" is not a handle", bytes_show(text).text);
-    return handle.position;
+    /* Two broker groups use the same positions. */
+    return handle.position +
+           (client->may_be_forwarded ? placement_hash(handle.broker_name) << 40 : 0);
 }
 
 struct observation control_client_read_timer(struct control_client *client, struct bytes *rest,

@@ -11,6 +11,8 @@ struct control_client {
     struct peer peer;
     struct history *history;
     const char *topic;
+    bool may_be_forwarded; /* so a request can outlive the node that it was sent to; false at first
+                            */
     ARRAY(struct history_op *) lost;
     uint64_t lost_us;
     uint64_t lost_in_start; /* which start of the peer's node may still have them; 0 if none */

@@ -260,6 +260,12 @@ void sim_etcd_init(struct sim_etcd *etcd, struct agenda *agenda, uint64_t seed)
     list_init(&etcd->strays);
 }
 
+void sim_etcd_wipe(struct sim_etcd *etcd)
+{
+    while (etcd->entries.count)
+        erase(etcd, ARRAY_LAST(&etcd->entries));
+}
+
 void sim_etcd_deinit(struct sim_etcd *etcd)
 {
     LIST_EACH (stray, &etcd->strays, struct stray, link)

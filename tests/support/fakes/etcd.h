@@ -46,6 +46,9 @@ struct sim_registry {
 void sim_etcd_init(struct sim_etcd *etcd, struct agenda *agenda, uint64_t seed);
 void sim_etcd_deinit(struct sim_etcd *etcd);
 
+/* Forgets every entry. */
+void sim_etcd_wipe(struct sim_etcd *etcd);
+
 void sim_registry_init(struct sim_registry *registry, struct sim_etcd *etcd, struct waker *waker);
 
 /* Gives up the question under way, and frees all. An `orderly` close also ends the lease, if etcd

@@ -4,7 +4,7 @@
 #include "tests/support/fakes/stream.h"
 
 enum {
-    LAN_MACHINES_MAX = 5
+    LAN_MACHINES_MAX = 9
 };
 
 struct lan {
