@@ -74,8 +74,8 @@ static void apply(struct core *core, const struct record *record)
     pulls_apply(&core->pulls, record);
     pops_apply(core, record);
     stats_apply(&core->stats, record);
-    key_overlay_apply(&core->key_overlay, record);
     moves_apply(core, record);
+    key_overlay_apply(&core->key_overlay, record);
     window_apply(&core->window, record); /* last: the record may point into it */
     if (record->type == RECORD_TOPIC || record->type == RECORD_TOPIC_DELETE)
         core->topics_changed = store_end(&core->store);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "tests/sim/engine/profile.h"
-#include "tests/sim/workloads/cluster_workload.h"
 #include "tests/sim/workloads/campaign_workload.h"
+#include "tests/sim/workloads/cluster_workload.h"
 #include "tests/sim/workloads/control_requests.h"
 #include "tests/sim/workloads/key_probes.h"
 #include "tests/sim/workloads/mixed_workload.h"
