@@ -82,9 +82,15 @@ enum status ownership_check_handle(struct core *core, const struct topic *topic,
     if (entry->moves && entry->sequence == batch_decode(core->store.catalog.outbox).sequence)
         return await_outbox(core, next, error);
     *entry = (struct handle_entry){0};
-    return topology_group(&core->topology, next)
-               ? members_redirect(core, next, "the handle's timer belongs to", error)
-               : STATUS_OK;
+    if (topology_group(&core->topology, next))
+        return members_redirect(core, next, "the handle's timer belongs to", error);
+    /* A group serves from its first moment, before the others have heard of it. */
+    if (core->settings->etcd.urls[0] && !bytes_equal(next, core_name(core)))
+        return error_set(
+            error, STATUS_BUSY,
+            "the handle is of the broker group \"%s\", which this one has not heard of",
+            bytes_show(next).text);
+    return STATUS_OK;
 }
 
 /* Retries and dead letters stay with the group whose consumers caused them. */
