@@ -51,8 +51,8 @@ def _load(trial: Trial, count: int) -> None:
 
 
 class Traffic:
-    """Moves, cancels and near timers at a steady rate, on one connection. Each request's time counts
-    from when it should have been sent."""
+    """Moves, cancels and near timers at a steady rate, on one connection. Each request's time
+    counts from when it should have been sent."""
 
     def __init__(self, server: Server, count: int) -> None:
         self.waits_s: list[float] = []

@@ -1,5 +1,5 @@
-"""A drain between two groups of two nodes, each on a host of its own. The move is held at one of its
-steps, and a master on either side is then killed or cut off, all under a load whose history is
+"""A drain between two groups of two nodes, each on a host of its own. The move is held at one of
+its steps, and a master on either side is then killed or cut off, all under a load whose history is
 checked."""
 
 import itertools
@@ -12,7 +12,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from harness import control, requests
+from harness import control, requests, trust
 from harness.client import PULL_CODES
 from harness.codes import Request, Response
 from harness.load import send_in_batches
@@ -23,6 +23,7 @@ from harness.workload import BUSY
 TOPIC, READERS = "orders", "billing"
 FAILOVER_S = 2
 CLIENTS = 3
+SECRET = "only for this test"
 
 
 class Site:
@@ -215,7 +216,7 @@ CASES = [
 
 @pytest.fixture
 def site(switch, start_etcd, new_group, tmp_path):
-    (tmp_path / "secret").write_text("only for this test")
+    (tmp_path / "secret").write_text(SECRET)
     made = Site(switch, start_etcd, new_group, tmp_path / "secret")
     yield made
     made.heal()
@@ -227,6 +228,7 @@ def test_a_drain_loses_and_doubles_nothing_at_whatever_step_it_is_struck(
 ):
     giver = site.start(site.giver)
     client = giver.client()
+    trust.prove(client, SECRET).ok()
     client.create_topic(TOPIC)
     keys = [f"order-{number}" for number in range(count)]
     send_in_batches(
