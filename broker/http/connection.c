@@ -142,7 +142,7 @@ static void on_refusal(const struct op_caller *caller, const struct op_refusal *
 static void gather_after_own_report(struct exchange *exchange, const void *report)
 {
     exchange->wait_position = 0; /* its figures of the log's contents are replaced */
-    gather_start(exchange, gathering_for(exchange, exchange->op), report);
+    gathering_start(exchange, gathering_for(exchange, exchange->op), report);
 }
 
 struct basic_credentials {
@@ -187,7 +187,7 @@ enum status exchange_call(struct exchange *exchange, const struct op_request *re
         exchange->encode = gather_after_own_report;
     if (gathering && !gathering->starts_here && is_admitted) {
         client->pending_calls--;
-        gather_start(exchange, gathering, NULL);
+        gathering_start(exchange, gathering, NULL);
         status = STATUS_OK;
     } else if (status == STATUS_OK) {
         status = ops_run(&call, request, on_result, &error);

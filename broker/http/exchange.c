@@ -9,7 +9,7 @@ void exchange_reset(struct exchange *exchange)
     exchange->http->long_poll_count -= exchange->is_long_poll;
     LIST_EACH (part, &exchange->parts, struct part, link)
         part_destroy(part);
-    gather_destroy(exchange->gather);
+    gathering_end(exchange->gather);
     json_decref(exchange->body);
     json_decref(exchange->gathered);
     json_decref(exchange->foreign_items);

@@ -289,7 +289,7 @@ bool exchange_forward(struct exchange *exchange, const struct error *error)
     }
     /* This node has been deposed while the receive was waiting. */
     if (group.size && exchange->op == OP_POP && exchange->body) {
-        gather_start(exchange, &gather_receive, NULL);
+        gathering_start(exchange, &gather_receive, NULL);
         return true;
     }
     if (!group.size || exchange->has_called || !route_spans_cluster(exchange->route))

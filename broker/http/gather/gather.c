@@ -18,7 +18,7 @@ static void finish_late(struct exchange *exchange)
     gather->how->finish(gather);
 }
 
-void gather_start(struct exchange *exchange, const struct gathering *how, const json_t *own)
+void gathering_start(struct exchange *exchange, const struct gathering *how, const json_t *own)
 {
     struct gather *gather = exchange->gather = NEW(struct gather);
     *gather =
@@ -33,7 +33,7 @@ void gather_start(struct exchange *exchange, const struct gathering *how, const 
         gather_ask_all(gather, (struct part_request){0});
 }
 
-void gather_destroy(struct gather *gather)
+void gathering_end(struct gather *gather)
 {
     if (!gather)
         return;

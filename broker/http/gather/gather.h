@@ -41,10 +41,10 @@ struct gather {
 const struct gathering *gathering_for(const struct exchange *exchange, enum op_id op);
 
 /* `own` is this node's report if the gathering starts here, and otherwise NULL. */
-void gather_start(struct exchange *exchange, const struct gathering *how, const json_t *own);
+void gathering_start(struct exchange *exchange, const struct gathering *how, const json_t *own);
 
 /* Harmless for NULL. */
-void gather_destroy(struct gather *gather);
+void gathering_end(struct gather *gather);
 
 /* ---- For gatherings ---- */
 
