@@ -68,7 +68,7 @@ static uint64_t claim_of(const struct broker_selector *selector, const struct se
     if (route_key.kind == ROUTE_KEY_KEY)
         return target->broker.takes_keys ? placement_claim(route_key.hash, target->name_hash) : 0;
     if (route_key.kind == ROUTE_KEY_ID)
-        return placement_claim(route_key.hash, target->name_hash);
+        return target->broker.write_queues ? placement_claim(route_key.hash, target->name_hash) : 0;
     if (route_key.kind == ROUTE_KEY_BROKER)
         return route_key.hash == target->name_hash ? 1 + 2 * (target->broker.write_queues > 0)
                                                    : 2 * target->broker.takes_handles;

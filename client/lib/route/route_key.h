@@ -12,7 +12,8 @@ struct route_key {
         ROUTE_KEY_NUMBER,
         /* The broker group that owns the key with this `hash`; `queue` modulo its queues. */
         ROUTE_KEY_KEY,
-        ROUTE_KEY_ID,     /* the same, but among all broker groups, even those that take no keys */
+        ROUTE_KEY_ID,     /* the same, but among all writable broker groups, even those that take no
+                             keys */
         ROUTE_KEY_BROKER, /* the broker group whose name has this `hash` */
     } kind;
     uint64_t hash;

@@ -46,3 +46,14 @@ def test_a_second_import_finds_the_rows_without_a_key_in_their_groups(fleet):
     assert load(fleet.duectl(B), text) == (0, 0, 100)
 
     assert all(node.client().status()["timers"]["pending"] > 20 for node in fleet.nodes.values())
+
+
+def test_an_import_leaves_out_a_group_that_has_been_drained(fleet):
+    duectl = fleet.duectl(A)
+    load(duectl, "due,body\n" + f"{DUE},before\n" * 20)
+    with duectl.start("cluster", "drain", B) as drain:
+        assert drain.wait(PATIENCE_S) == 0, drain.communicate()
+
+    assert load(duectl, "due,body\n" + f"{DUE},after\n" * 20) == (20, 0, 0)
+
+    assert fleet.nodes[A].client().status()["timers"]["pending"] == 40
