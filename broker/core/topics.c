@@ -210,6 +210,16 @@ static enum status check_room(const struct catalog *catalog, const struct topic 
     return STATUS_OK;
 }
 
+/* A topic that another broker group has already is held here as it is there. But just after a
+ * deletion, the topology may still describe the old topic. */
+static struct topic_controls inherited_controls(const struct core *core, struct bytes name)
+{
+    const struct topology_topic *elsewhere = topology_topic(&core->topology, name);
+    if (!elsewhere || deleted_within(core, DELETION_MS) || core_format_level(core) < FORMAT_LEVEL_2)
+        return (struct topic_controls){0};
+    return elsewhere->controls;
+}
+
 enum status topic_set(struct core *core, struct bytes name, struct topic_config config,
                       struct error *error)
 {
@@ -229,7 +239,12 @@ enum status topic_set(struct core *core, struct bytes name, struct topic_config 
                             .message_type = topic ? topic->message_type : 0};
     if (!topic)
         TRY(plan_owners(core, name, &record.key_owners, error));
+    struct topic_controls controls =
+        topic ? (struct topic_controls){0} : inherited_controls(core, name);
+    record.more = controls.paused || controls.rate || controls.expire_ms;
     core_append(core, &record);
+    if (record.more)
+        topic_set_controls(core, catalog_topic(catalog, record.topic), controls);
     core->topics_altered = topic ? core->topics_changed : core->topics_altered;
     return STATUS_OK;
 }
@@ -286,4 +301,5 @@ void topic_set_controls(struct core *core, const struct topic *topic,
         controls.released_ms = clock_wall_ms(core->clock);
     core_append(core, &(struct record){
                           .type = RECORD_TOPIC_CONTROLS, .topic = topic->id, .controls = controls});
+    core->topics_altered = core->topics_changed = store_end(&core->store);
 }

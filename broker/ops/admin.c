@@ -72,13 +72,16 @@ enum status op_control_topic(struct op_call *call, struct error *error)
 {
     struct core *core = call->core;
     struct bytes name = call->request->topic;
-    struct topic *topic = catalog_topic_named(core_catalog(core), name);
-    struct topic_controls controls = topic ? topic->controls : (struct topic_controls){0};
-    TRY(read_controls(REQUEST_OF(call, struct control_topic_request), &controls, error));
+    const struct control_topic_request *request = REQUEST_OF(call, struct control_topic_request);
+    struct topic_controls controls = {0};
+    struct topic *topic;
+    TRY(read_controls(request, &controls, error)); /* so that a refusal creates no topic */
     TRY(topic_check_exists(core, name, error));
     TRY(history_check_format(core, "a topic's pause, rate or expiry", error));
 
     TRY(topic_ensure(core, name, 0, &topic, error));
+    controls = topic->controls;
+    TRY(read_controls(request, &controls, error));
     topic_set_controls(core, topic, controls);
     op_audit(call, "changed a topic's controls, topic=%.*s, paused=%s, rate=%" PRIu64 ", expire=%s",
              BYTES_ARG(name), controls.paused ? "true" : "false", controls.rate,

@@ -1,10 +1,11 @@
 """A topic's pause and rate in a cluster, and during an upgrade."""
 
 from client.shell import BAD_INPUT, Duectl
+from harness import control
 from harness.load import numbered, send_in_batches
 from harness.timing import SECOND, now_ms, wait_for
 from replication.steps import TOPIC
-from replication.test_groups_together import start_groups  # noqa: F401
+from replication.test_groups_together import await_routes, start_groups  # noqa: F401
 
 
 def test_the_groups_share_a_rate_and_a_new_master_keeps_the_pause(start_groups):  # noqa: F811
@@ -66,3 +67,38 @@ def test_each_control_waits_for_the_last_node_of_an_upgrade(new_group, released)
 
     wait_for(lambda: client.send(TOPIC, **repeat, DUE_IF_PENDING="update").code == 0, "level 2")
     assert duectl.json("timer", "show", TOPIC, "--key=k")["dueMs"] == due_ms
+
+
+def test_a_group_that_joins_later_holds_the_topic_too(start_groups, new_group, etcd):  # noqa: F811
+    a, b = start_groups()
+    Duectl(a.address).run("topic", "set", TOPIC, "--rate=50", "--expire=1h")
+    Duectl(a.address).run("topic", "pause", TOPIC)
+    c = new_group(**etcd.flags, broker_name="broker-c", min_in_sync=1).grow(1)
+    await_routes(TOPIC, a, b, c)
+
+    client = c.master().client()
+    client.send(TOPIC, b"held", TIMER_DELIVER_MS=now_ms()).ok()
+
+    topic = client.topic(TOPIC)
+    assert (topic["paused"], topic["rate"], topic["expire"]) == (True, 50, "1h")
+    assert topic["timers"]["held"] == 1
+
+
+def test_held_timers_stay_held_and_keep_their_rule_when_they_move(start_groups):  # noqa: F811
+    a, b = start_groups()
+    duectl = Duectl(a.address)
+    duectl.run("topic", "pause", TOPIC)
+    for number in range(8):
+        rule = ("--in=1ms", "--every=1d", "--missed=all", "--expire=1h")
+        duectl.run("send", TOPIC, "job", f"--key=job-{number}", *rule)
+    assert b.master().client().pending(TOPIC)
+
+    with duectl.start("cluster", "drain", "broker-b") as drain:
+        wait_for(lambda: a.master().client().pending(TOPIC) == 8, "the timers to move")
+        drain.kill()
+
+    timers = control.listed(a.master().client(), TOPIC)
+    assert len(timers) == 8
+    for timer in timers:
+        properties = timer.record.properties
+        assert (properties["TIMER_IS_HELD"], properties["DUE_EXPIRE"]) == ("true", "1h")
