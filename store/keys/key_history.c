@@ -114,45 +114,31 @@ bool key_history_take(const struct key_state *state, struct bytes *rest, struct 
     return true;
 }
 
-/* Passes on the entries of one key and kind. */
-struct series {
-    struct key_visitor visitor;
-    struct bytes start;
-    struct key_visitor *next;
-    bool stopped;
-};
-
-static bool visit_series(struct key_visitor *visitor, struct key_entry entry)
-{
-    struct series *series = CONTAINER_OF(visitor, struct series, visitor);
-    if (!bytes_start_with(entry.key, series->start))
-        return false;
-    series->stopped = !series->next->visit(series->next, entry);
-    return !series->stopped;
-}
-
-static enum status scan_series(struct key_index *index, uint32_t topic, enum index_key_kind kind,
-                               struct bytes key, struct series *series, struct error *error)
-{
-    struct index_key name;
-    series->visitor.visit = visit_series;
-    series->start = key_history_name(&name, topic, kind, key, (struct bytes){0});
-    enum status status = index->scan(index, series->start, &series->visitor, error);
-    series->start = (struct bytes){0};
-    return status;
-}
-
 struct gathering {
     struct key_visitor visitor;
-    struct buffer *events;
+    struct index_key space;
+    struct bytes start; /* of every name that it wants */
     size_t room;
+    struct buffer *events;
 };
 
-static bool gather(struct key_visitor *visitor, struct key_entry entry)
+static bool gather_one(struct key_visitor *visitor, struct key_entry entry)
 {
     struct gathering *gathering = CONTAINER_OF(visitor, struct gathering, visitor);
+    if (!bytes_start_with(entry.key, gathering->start))
+        return false;
     buffer_append(gathering->events, entry.value);
     return --gathering->room > 0;
+}
+
+/* Appends the values of the key's first `count_max` entries of that kind. */
+static enum status gather(struct key_index *index, uint32_t topic, enum index_key_kind kind,
+                          struct bytes key, size_t count_max, struct buffer *events,
+                          struct error *error)
+{
+    struct gathering gathering = {{gather_one}, .room = count_max, .events = events};
+    gathering.start = key_history_name(&gathering.space, topic, kind, key, (struct bytes){0});
+    return index->scan(index, gathering.start, &gathering.visitor, error);
 }
 
 static int compare_events(const void *a, const void *b)
@@ -197,12 +183,11 @@ enum status key_history_read(struct key_index *index, uint32_t topic, struct byt
     struct index_key name;
     struct buffer own = {0};
     struct buffer others = {0};
-    struct gathering gathering = {{gather}, &others, HISTORY_EVENTS_MAX};
     enum status status = index->get(
         index, index_key_of(&name, topic, INDEX_BUSINESS_KEY, business_key), &own, error);
     if (status == STATUS_OK)
-        status = scan_series(index, topic, INDEX_EVENT, business_key,
-                             &(struct series){.next = &gathering.visitor}, error);
+        status =
+            gather(index, topic, INDEX_EVENT, business_key, HISTORY_EVENTS_MAX, &others, error);
     if (status == STATUS_OK) {
         struct key_state state = key_state_decode(buffer_bytes(&own), business_key);
         merge(&state, buffer_bytes(&others), minus_u64(now_ms, retention_ms), events);
@@ -216,35 +201,5 @@ enum status key_history_read_outcomes(struct key_index *index, uint32_t topic,
                                       struct bytes business_key, struct buffer *events,
                                       struct error *error)
 {
-    struct gathering gathering = {{gather}, events, SIZE_MAX};
-    return scan_series(index, topic, INDEX_OUTCOME, business_key,
-                       &(struct series){.next = &gathering.visitor}, error);
-}
-
-/* A scan, unlike a look-up, tells when an entry expires. */
-struct own_entry {
-    struct key_visitor visitor;
-    struct bytes name;
-    struct series *series;
-};
-
-static bool visit_own(struct key_visitor *visitor, struct key_entry entry)
-{
-    struct own_entry *own = CONTAINER_OF(visitor, struct own_entry, visitor);
-    if (bytes_equal(entry.key, own->name))
-        own->series->stopped = !own->series->next->visit(own->series->next, entry);
-    return false;
-}
-
-enum status key_history_walk(struct key_index *index, uint32_t topic, struct bytes business_key,
-                             struct key_visitor *visitor, struct error *error)
-{
-    struct index_key name;
-    struct series series = {.next = visitor};
-    struct own_entry own = {
-        {visit_own}, index_key_of(&name, topic, INDEX_BUSINESS_KEY, business_key), &series};
-    TRY(index->scan(index, own.name, &own.visitor, error));
-    for (enum index_key_kind kind = INDEX_EVENT; kind <= INDEX_OUTCOME && !series.stopped; kind++)
-        TRY(scan_series(index, topic, kind, business_key, &series, error));
-    return STATUS_OK;
+    return gather(index, topic, INDEX_OUTCOME, business_key, SIZE_MAX, events, error);
 }

@@ -50,12 +50,6 @@ enum status key_history_read_outcomes(struct key_index *index, uint32_t topic,
                                       struct bytes business_key, struct buffer *events,
                                       struct error *error);
 
-/* Visits every entry of the key: its own first, and then those above. The names start with the
- * topic's id, and nothing else in a name or value depends on it. Cancel tokens that have entries of
- * their own are not sorted by key, and are left out. */
-enum status key_history_walk(struct key_index *index, uint32_t topic, struct bytes business_key,
-                             struct key_visitor *visitor, struct error *error);
-
 /* Counts each key's events among names that it is shown in order. Zeroed, it has seen none. */
 struct event_counter {
     struct index_key series; /* the last name, without its time and sequence */

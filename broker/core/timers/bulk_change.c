@@ -46,8 +46,9 @@ static bool visit(struct timer_visitor *visitor, struct timer_key key, struct by
 {
     struct bulk_change *change = CONTAINER_OF(visitor, struct bulk_change, visitor);
     struct timer timer = timer_decode(value);
-    if (timer_ref_of(key, &timer).origin.id >= change->start ||
-        (timer.lost && change->action == BULK_FIRE))
+    /* The origin of a timer that has come from another broker group is in that group's log. */
+    bool is_new = !timer.home.size && timer_ref_of(key, &timer).origin.id >= change->start;
+    if (is_new || (timer.lost && change->action == BULK_FIRE))
         return true;
     /* The body comes last. */
     size_t unneeded = change->action == BULK_CANCEL ? timer.message.body.size : 0;

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from client.shell import BAD_INPUT, Duectl
-from harness.timing import HOUR, wait_for
+from harness.timing import HOUR, PATIENCE_S, wait_for
 from harness.web import Api
 from replication import steps
 
@@ -65,3 +65,21 @@ def test_beside_a_node_of_the_last_release_only_what_is_new_is_refused(new_group
         api.delete(f"{TOPIC}/timers/old").ok()
         [event] = api.get(f"{TOPIC}/timers/old/history").ok()["events"]
         assert event["event"] == "cancelled"
+
+
+def test_a_cancel_by_prefix_finds_timers_that_came_from_a_longer_log(new_group, etcd):
+    def add_group(name):
+        return new_group(**etcd.flags, broker_name=name, min_in_sync=1).grow(1).master()
+
+    old = add_group("broker-a")
+    client = steps.with_topic(old)
+    client.send(steps.TOPIC, b"x" * 1_000_000).ok()
+    for number in range(20):
+        client.send(steps.TOPIC, DUE_KEY=f"order-{number}", TIMER_DELAY_MS=HOUR).ok()
+    new = add_group("broker-b")
+    with Duectl(old.address).start("cluster", "rebalance") as rebalance:
+        rebalance.communicate(timeout=PATIENCE_S)
+    assert new.place()["pending"] > 0
+
+    with closing(Api(new)) as api:
+        assert api.delete(f"{TOPIC}/timers?prefix=order-").ok() == {"count": 20}
