@@ -54,6 +54,8 @@ static const struct setting settings[] = {
     {"ids", KIND_FLAG, AT(ids), "no", 0, 0, "Give each keyed timer a resend id (DueMQ only)"},
     {"follow", KIND_FLAG, AT(follow), "no", 0, 0,
      "Go on with whichever node of the group becomes the master (DueMQ only)"},
+    {"no-route", KIND_FLAG, AT(no_route), "no", 0, 0,
+     "Send everything to the node of -n, which forwards it (DueMQ only)"},
     {"size", KIND_SIZE, AT(body_bytes), "256", CHECKER_BODY_BYTES_MIN, BODY_BYTES_MAX,
      "Bytes in a body"},
     {"queues", KIND_NUMBER, AT(queues), "4", 1, 1024, "Queues in the topic"},

@@ -17,6 +17,7 @@ struct options {
     bool binary;
     bool ids;
     bool follow;
+    bool no_route;
     uint64_t body_bytes;
     uint64_t queues;
     uint64_t connections;

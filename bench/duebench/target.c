@@ -147,6 +147,8 @@ enum status target_find(struct target *target, struct loop *loop, const struct o
     if (status == STATUS_OK)
         status = read_cluster(target, buffer_bytes(&body), error);
     buffer_deinit(&body);
+    if (options->no_route)
+        target->address = options->name_server;
     if (status == STATUS_OK)
         return STATUS_OK;
     error_wrap(error, "cannot find a broker through %s", address_show(call.address).text);

@@ -4,7 +4,6 @@
 enum {
     /* A slave, its master and the owner take two. An old handle follows each move of its timer. */
     HOPS_MAX = 8,
-    STALL_MS = 1000,
     GREETING_BYTES_MAX = 2 * sizeof(struct address_text) + 4,
 };
 

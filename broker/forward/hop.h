@@ -36,11 +36,12 @@ static inline struct group_name group_name_of(struct bytes name)
 
 /* Embedded in its owner. */
 struct hop {
-    /* The owner may change these two. */
+    /* The owner may change these three. */
     struct origin origin;
     /* It awaits the answer to a request that must not be repeated. So a master that has handed over
      * gets some time to give it. */
     bool awaits_change;
+    bool is_impatient; /* its client looks for a master by itself, so it waits for no election */
 
     struct group_name group;
     struct connection *stream; /* NULL while it has none */

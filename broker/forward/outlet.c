@@ -156,25 +156,42 @@ static void keep_linked(struct outlet *outlet, struct master master, uint64_t no
 
 /* ---- The hops that wait ---- */
 
-static void explain(const struct outlet *outlet, struct error *error)
+/* With `redirects`, the refusal sends the client to the broker group itself. */
+static void explain(const struct outlet *outlet, bool redirects, struct error *error)
 {
     const char *name = outlet->group.text;
     if (is_own(outlet)) {
         *error = node_state_of(outlet)->core->refusal;
-        if (outlet->too_old)
-            error_hint(error, "ask that node, whose release takes no forwarded requests");
-    } else if (outlet->too_old) {
+    } else if (redirects) {
         error_set(error, STATUS_BUSY, REMARK_WRONG_GROUP ": the request is for %s", name);
-        error_hint(error, "ask that group's master, whose release takes no forwarded requests");
         (void)snprintf(error->subject, sizeof(error->subject), "%s", name);
         error_because(error, REASON_WRONG_GROUP);
     } else {
         error_set(error, STATUS_BUSY,
-                  "the request needs the broker group %s, which has no master "
-                  "that this node can reach",
+                  "the request needs the broker group %s, which has no master that this node can "
+                  "reach",
                   name);
         error_hint(error, "nothing was changed there; see duectl cluster status");
     }
+    if (outlet->too_old)
+        error_hint(error, "ask its master, whose release takes no forwarded requests");
+}
+
+static bool is_hopeless(const struct outlet *outlet, const struct hop *hop)
+{
+    uint64_t down_ms = node_state_since_ms(node_state_of(outlet), outlet->usable_ms);
+    /* A node that has just become the master has no refusal to give, and is about to be linked. */
+    return !find_master(outlet).is_here &&
+           (outlet->too_old || down_ms >= (hop->is_impatient ? STALL_MS : PATIENCE_MS));
+}
+
+static void refuse(const struct outlet *outlet, struct hop *hop)
+{
+    struct error error;
+    struct address nodes[REPLICA_SET_NODES_MAX];
+    explain(outlet, outlet->too_old || hop->is_impatient, &error);
+    struct op_refusal refusal = {&error, op_redirect(outlet->forwarding->ops, &error, nodes)};
+    hop->handler->unreachable(hop, &refusal);
 }
 
 static void tell_waiting(struct outlet *outlet, uint64_t now_ms)
@@ -182,28 +199,21 @@ static void tell_waiting(struct outlet *outlet, uint64_t now_ms)
     bool usable = outlet_usable(outlet);
     if (usable)
         outlet->usable_ms = now_ms;
-    bool hopeless =
-        !usable && (outlet->too_old ||
-                    node_state_since_ms(node_state_of(outlet), outlet->usable_ms) >= PATIENCE_MS);
-    /* A node that has just become the master has no refusal to give, and is about to be linked. */
-    if (list_empty(&outlet->waiting) || !(usable || (hopeless && !find_master(outlet).is_here)))
+    else if (now_ms < outlet->review_ms && !outlet->too_old)
         return;
+    outlet->review_ms = now_ms + RETRY_MS;
 
-    struct error error;
-    struct address nodes[REPLICA_SET_NODES_MAX];
-    struct op_refusal refusal = {.error = &error};
-    if (!usable) {
-        explain(outlet, &error);
-        refusal.redirect = op_redirect(outlet->forwarding->ops, &error, nodes);
-    }
     struct link waiting;
     list_init(&waiting);
     list_splice(&waiting, &outlet->waiting);
-    for (struct hop *hop; (hop = LIST_POP(&waiting, struct hop, waiting));)
-        if (!usable)
-            hop->handler->unreachable(hop, &refusal);
+    for (struct hop *hop; (hop = LIST_POP(&waiting, struct hop, waiting));) {
+        if (!usable && is_hopeless(outlet, hop))
+            refuse(outlet, hop);
+        else if (!usable)
+            list_push(&outlet->waiting, &hop->waiting);
         else if (hop_prepare(hop))
             hop->handler->writable(hop);
+    }
 }
 
 void outlet_step(struct outlet *outlet)

@@ -8,6 +8,10 @@
 #include "broker/forward/forwarding.h"
 #include "broker/forward/hop.h"
 
+enum {
+    STALL_MS = 500 /* longer than it takes to make a link */
+};
+
 enum link_state {
     LINK_NONE,
     LINK_DIALLED, /* the other node has yet to say that it is the master */
@@ -33,6 +37,7 @@ struct outlet {
     /* All monotonic. */
     uint64_t ask_ms;
     uint64_t drained_ms;
+    uint64_t review_ms; /* of the hops that wait, while it is not usable */
     uint64_t usable_ms; /* when it was last usable, or else was created */
     uint64_t wanted_ms;
 };

@@ -293,6 +293,7 @@ void session_relay(struct session *session, struct bytes group, struct relayed_r
                    struct bytes frame)
 {
     struct relay *relay = relay_for(session, group);
+    relay->hop.is_impatient = request.is_impatient;
     struct relayed head = {.request = request,
                            .is_repeatable =
                                forwarding_may_repeat(request_types[request.tag.row].op)};
@@ -357,7 +358,8 @@ enum status session_forward(struct session *session, const struct request_type *
         return error->status;
 
     struct relayed_request request = {{frame->opaque, .row = (uint16_t)(type - request_types)},
-                                      .one_way = frame->flag & FRAME_FLAG_ONE_WAY};
+                                      .one_way = frame->flag & FRAME_FLAG_ONE_WAY,
+                                      .is_impatient = finds_master_itself(frame)};
     struct group_name target = group_name_of(group);
     if (type->op == OP_SEND && error->reason == REASON_WRONG_GROUP && frame_is_batch(frame)) {
         enum status status = split_batch(session, request.tag, raw, error);

@@ -15,6 +15,7 @@ struct relayed_request {
     struct request_tag tag;
     bool one_way;
     struct split *split;
+    bool is_impatient; /* as of a hop */
 };
 enum status session_check_room(struct session *session, struct bytes group, struct error *error);
 void session_relay(struct session *session, struct bytes group, struct relayed_request request,

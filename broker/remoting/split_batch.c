@@ -105,9 +105,10 @@ static void send_shares(struct split *split, struct bytes batch, bool one_way)
         frame_begin_body(&writer);
         buffer_append(&frame, batch);
         frame_end(&writer);
-        session_relay(split->session, bytes_of_text(split->shares.items[share].group.text),
-                      (struct relayed_request){split->tag, one_way, one_way ? NULL : split},
-                      buffer_bytes(&frame));
+        session_relay(
+            split->session, bytes_of_text(split->shares.items[share].group.text),
+            (struct relayed_request){split->tag, one_way, .split = one_way ? NULL : split},
+            buffer_bytes(&frame));
     }
     buffer_deinit(&entries);
     buffer_deinit(&frame);

@@ -1,5 +1,6 @@
 /* routes.c: where a topic's queues are. A route names each broker group's master, and any node
  * gives it, so a client that knows several nodes finds the new master when it next asks. */
+#include "broker/forward/hop.h"
 #include "broker/grpc/service/handlers.h"
 #include "proto/remoting/codes.h"
 
@@ -28,30 +29,40 @@ enum status find_route(struct rpc *rpc, struct bytes topic, struct topic_route *
     return STATUS_OK;
 }
 
-/* For its own broker group, a node repeats the one address by which the client knows it, and
- * forwards if it is a slave. So NAT, a second port and a load balancer need no setting, and a
- * client that takes one address outlasts a master. Several addresses may be those of several
- * groups. */
+/* For its own broker group, a node repeats the addresses by which the client knows the cluster, and
+ * forwards if it is a slave. So NAT, a second port and a load balancer need no setting, and the
+ * client needs no new route after a failover. With several groups, it cannot tell which of several
+ * addresses are its own. */
+static bool repeats_dialled(const struct rpc *rpc, const struct route_entry *entry,
+                            const Pb__Endpoints *dialled)
+{
+    const struct settings *settings = rpc->grpc->settings;
+    size_t count = dialled ? dialled->n_addresses : 0;
+    for (size_t i = 0; i < count; i++)
+        if (dialled->addresses[i]->host.len > SETTINGS_HOST_BYTES_MAX)
+            return false;
+    return bytes_equal(entry->broker_name, bytes_of_text(settings->broker_name)) &&
+           !ip_is_set(settings->advertise.ip) && count > 0 &&
+           count <= (forwarding_has_other_groups(rpc->grpc->ops) ? 1 : SETTINGS_GROUP_NODES_MAX);
+}
+
 static Pb__Endpoints *endpoints_of(struct rpc *rpc, const struct route_entry *entry,
                                    const Pb__Endpoints *dialled)
 {
-    const struct settings *settings = rpc->grpc->settings;
     struct pb_arena *arena = &rpc->arena;
-    bool is_here = bytes_equal(entry->broker_name, bytes_of_text(settings->broker_name));
-    bool repeats = is_here && !ip_is_set(settings->advertise.ip) && dialled &&
-                   dialled->n_addresses == 1 &&
-                   dialled->addresses[0]->host.len <= SETTINGS_HOST_BYTES_MAX;
-
-    Pb__Address **addresses = PB_LIST(arena, Pb__Address, 1);
-    addresses[0] =
-        PB_NEW(arena, Pb__Address, PB(address),
-               PB_OPTIONAL(host, repeats ? pb_text(arena, bytes_of_pb(dialled->addresses[0]->host))
-                                         : pb_host(arena, entry->master.ip)),
-               PB_OPTIONAL(port, repeats ? dialled->addresses[0]->port : entry->master.port));
+    bool repeats = repeats_dialled(rpc, entry, dialled);
+    size_t count = repeats ? dialled->n_addresses : 1;
+    Pb__Address **addresses = PB_LIST(arena, Pb__Address, count);
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = PB_NEW(
+            arena, Pb__Address, PB(address),
+            PB_OPTIONAL(host, repeats ? pb_text(arena, bytes_of_pb(dialled->addresses[i]->host))
+                                      : pb_host(arena, entry->master.ip)),
+            PB_OPTIONAL(port, repeats ? dialled->addresses[i]->port : entry->master.port));
     Pb__Endpoints__Scheme scheme =
         entry->master.ip.is_ipv6 ? PB__ENDPOINTS__SCHEME__IPV6 : PB__ENDPOINTS__SCHEME__IPV4;
     return PB_NEW(arena, Pb__Endpoints, PB(endpoints),
-                  PB_OPTIONAL(scheme, repeats ? dialled->scheme : scheme), .n_addresses = 1,
+                  PB_OPTIONAL(scheme, repeats ? dialled->scheme : scheme), .n_addresses = count,
                   .addresses = addresses);
 }
 

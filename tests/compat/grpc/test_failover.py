@@ -37,18 +37,15 @@ def test_it_carries_on_after_a_restart(broker, start_sdk):
     assert_carries_on(start_sdk(broker), lambda: broker.restart(kill=True))
 
 
-def test_given_all_nodes_it_finds_the_next_master(group, start_sdk, language):
-    if language == "node":
-        pytest.skip("NODE'S SDK NEEDS A LOAD BALANCER: it takes only one address")
-    if language == "go":
-        pytest.skip("GO'S SDK NEEDS A LOAD BALANCER: it gets no route while it dials a dead master")
-    assert_carries_on(start_sdk(group), group.master().kill)
+def test_given_all_nodes_it_carries_on_with_the_next_master(group, start_sdk, language):
+    master = group.master()
+    # Node's SDK takes only one address.
+    nodes = group.others(master)[0] if language == "node" else group
+    assert_carries_on(start_sdk(nodes), master.kill)
 
 
 @pytest.mark.long
-def test_behind_haproxy_it_carries_on_with_the_next_master(new_group, etcd, start_sdk, tmp_path):
+def test_behind_a_plain_balancer_it_carries_on_with_the_next_master(group, start_sdk, tmp_path):
     with closing(Haproxy(tmp_path / "haproxy")) as haproxy:
-        group = new_group(**etcd.flags, advertise=haproxy.address).grow(3)
         haproxy.start(group.nodes)
-        haproxy.await_passing(group.master())
         assert_carries_on(start_sdk(haproxy), group.master().kill)

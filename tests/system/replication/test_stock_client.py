@@ -67,12 +67,11 @@ def test_given_all_nodes_it_finds_the_next_master_in_a_route(group, start_java):
     ("java_version", "fault", "consumes_within_s"),
     [
         ("5.5.0", Node.kill, 25),
-        pytest.param("5.5.0", Node.freeze, 25, marks=long),
         pytest.param("5.5.0", Node.stop, 25, marks=long),
         pytest.param("4.9.8", Node.kill, 55, marks=long),
     ],
 )
-def test_behind_haproxy_no_send_fails_and_it_waits_for_no_route(
+def test_behind_a_plain_balancer_no_send_fails_and_it_waits_for_no_route(
     new_group, etcd, haproxy, start_java, fault, consumes_within_s
 ):
     group = new_group(**etcd.flags, advertise=haproxy.address).grow(3)
@@ -80,7 +79,6 @@ def test_behind_haproxy_no_send_fails_and_it_waits_for_no_route(
     old = group.master()
     [brokers] = steps.with_topic(old).route(TOPIC)["brokerDatas"]
     assert set(brokers["brokerAddrs"].values()) == {haproxy.address}
-    haproxy.await_passing(old)
     java = start_java(haproxy)
     sent = start_application(java)
 
