@@ -197,6 +197,7 @@ static enum handled consume(struct hop *hop, struct bytes input, size_t *size, s
         return HANDLED_LATER;
 
     part->http_status = (unsigned)http_status;
+    part->is_moving = memmem(head.data, head.size, MOVING_HEADER, strlen(MOVING_HEADER));
     buffer_append(&part->content, bytes_after(bytes_head(input, *size), head.size));
     part->counted_content = part->content.size;
     count_bytes(part, part->counted_content, 0);

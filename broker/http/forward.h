@@ -5,6 +5,8 @@
 #include "broker/forward/hop.h"
 #include "broker/http/routes.h"
 
+#define MOVING_HEADER "DueMQ-Moving: yes\r\n" /* only between nodes */
+
 enum part_state {
     PART_UNWRITTEN,
     PART_WRITTEN,
@@ -23,6 +25,7 @@ struct part {
     size_t taken_count; /* for its starter, as is the next */
     json_t *context;    /* freed with it */
     unsigned http_status;
+    bool is_moving; /* the response has MOVING_HEADER */
     struct buffer content;
     size_t counted_content;
     /* Called once it has ended. It replies, or else waits for other parts, or starts more. */

@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "broker/http/bulk.h"
-#include "broker/http/routes.h"
+#include "broker/http/gather/gather.h"
 
 enum {
     HEAD_BYTES_USUAL = 384 /* so that most responses take one allocation */
@@ -126,6 +126,8 @@ static void write_head(struct buffer *out, struct exchange *exchange, unsigned h
         write_header(out, BYTES("Allow"), (const char *)exchange->allowed.data);
     if (http_status == HTTP_STATUS_SERVICE_UNAVAILABLE)
         write_header(out, BYTES("Retry-After"), "1");
+    if (gathering_meets_move(exchange))
+        buffer_append(out, BYTES(MOVING_HEADER));
     if (content_type) {
         write_header(out, BYTES("Content-Type"), content_type);
         buffer_append(out, BYTES("Content-Length: "));

@@ -1,9 +1,19 @@
 #include "broker/ops/owners.h"
 
+#include "broker/core/moves/ownership.h"
 #include "broker/core/topics.h"
 #include "broker/ops/consume/pop.h"
 #include "broker/ops/consume/receipt.h"
 #include "broker/ops/send.h"
+#include "proto/model/placement.h"
+
+static enum status refuse_for(const struct topology_group *owner, const char *what,
+                              struct error *error)
+{
+    error_set(error, STATUS_BUSY, "wrong group: the %s belongs to %s", what, owner->name);
+    (void)snprintf(error->subject, sizeof(error->subject), "%s", owner->name);
+    return error_because(error, REASON_WRONG_GROUP);
+}
 
 /* A request from an issuer that is unknown is left to this broker group, which does not find it. */
 static enum status check_issuer(const struct core *core, uint32_t issuer, const char *what,
@@ -12,13 +22,9 @@ static enum status check_issuer(const struct core *core, uint32_t issuer, const 
     if (!issuer || list_empty(&core->topology.groups) ||
         issuer == receipt_issuer(bytes_of_text(core->settings->broker_name)))
         return STATUS_OK;
-    TOPOLOGY_EACH (group, &core->topology) {
-        if (issuer != receipt_issuer(bytes_of_text(group->name)))
-            continue;
-        error_set(error, STATUS_BUSY, "wrong group: the %s belongs to %s", what, group->name);
-        (void)snprintf(error->subject, sizeof(error->subject), "%s", group->name);
-        return error_because(error, REASON_WRONG_GROUP);
-    }
+    TOPOLOGY_EACH (group, &core->topology)
+        if (issuer == receipt_issuer(bytes_of_text(group->name)))
+            return refuse_for(group, what, error);
     return STATUS_OK;
 }
 
@@ -31,10 +37,42 @@ static enum status check_key(const struct op_call *call, struct bytes key, struc
     return topic_check_key(call->core, call->request->topic, key, error);
 }
 
+static uint64_t claim_to_id(const struct core *core, struct bytes group, struct bytes id)
+{
+    return member_named(core, group).state >= MEMBER_DRAINING
+               ? 0
+               : placement_claim(placement_hash(id), placement_hash(group));
+}
+
+/* Only the broker group that took a message without a key recognises its resend, and behind a load
+ * balancer that may reach any node. libduemq chooses in the same way. A sender that names a queue
+ * wants its messages in order, so they stay. */
+static enum status check_id(const struct core *core, const struct send_request *send,
+                            struct error *error)
+{
+    const struct send_options *options = send->options;
+    if (!options || !options->id.size || options->key.data || send->queue >= 0 ||
+        core_format_level(core) < FORMAT_LEVEL_2)
+        return STATUS_OK;
+    const struct topology_group *chosen = NULL;
+    uint64_t highest =
+        list_empty(&core->topology.groups) ? 0 : claim_to_id(core, core_name(core), options->id);
+    TOPOLOGY_EACH (group, &core->topology) {
+        uint64_t claim = claim_to_id(core, bytes_of_text(group->name), options->id);
+        if (claim > highest) {
+            highest = claim;
+            chosen = group;
+        }
+    }
+    return chosen ? refuse_for(chosen, "id", error) : STATUS_OK;
+}
+
 enum status op_check_owner(const struct op_call *call, struct error *error)
 {
     const struct op *op = &op_table[call->request->op];
     switch (call->request->op) {
+    case OP_SEND:
+        return check_id(call->core, REQUEST_OF(call, struct send_request), error);
     case OP_ACK:
         return check_issuer(call->core, REQUEST_OF(call, struct ack_request)->receipt.issuer,
                             "receipt", error);
@@ -85,4 +123,18 @@ struct bytes ops_owner_of(const struct ops *ops, struct bytes topic, struct byte
     return bytes_of_text(is_foreign ? scratch->subject
                          : key.size ? ops->core->settings->broker_name
                                     : "");
+}
+
+bool ops_timers_are_moving(const struct ops *ops, struct bytes topic_name)
+{
+    const struct catalog *catalog = core_catalog(ops->core);
+    struct error error;
+    if (topic_name.data) {
+        const struct topic *topic = catalog_topic_named(catalog, topic_name);
+        return topic && ownership_check_settled(ops->core, topic, &error) != STATUS_OK;
+    }
+    HASH_EACH (topic, catalog->topics)
+        if (!topic->internal && ownership_check_settled(ops->core, topic, &error) != STATUS_OK)
+            return true;
+    return false;
 }

@@ -18,3 +18,7 @@ enum status op_guess_owner(const struct op_call *call, struct error *error);
  * `scratch`. */
 struct bytes ops_owner_of(const struct ops *ops, struct bytes topic, struct bytes properties,
                           struct error *scratch);
+
+/* Whether timers of the topic, or of any if its `data` is NULL, are passing between this broker
+ * group and another. A sum over the groups may then miss some, or count them twice. */
+bool ops_timers_are_moving(const struct ops *ops, struct bytes topic_name);

@@ -5,9 +5,9 @@
 static void reply_incomplete(struct gather *gather, const struct part *failed)
 {
     struct buffer done = {0};
-    PART_EACH(part, gather)
-    if (part_succeeded(part))
-        buffer_printf(&done, "%s%s", done.size ? ", " : "", part->hop.group.text);
+    PART_EACH (part, gather)
+        if (part_succeeded(part))
+            buffer_printf(&done, "%s%s", done.size ? ", " : "", part->hop.group.text);
     json_t *refusal = part_json(failed);
     struct error error;
     error_set(&error, STATUS_IO, "%.*s",
@@ -29,8 +29,7 @@ bool gather_refuse_change(struct gather *gather)
     struct part *succeeded = NULL;
     struct part *failed = NULL;
     struct part *not_found = NULL;
-    PART_EACH(part, gather)
-    {
+    PART_EACH (part, gather) {
         if (part_succeeded(part))
             succeeded = part;
         else if (part->http_status == HTTP_STATUS_NOT_FOUND)
@@ -71,8 +70,7 @@ static void start_deletion(struct gather *gather)
 static enum status check_deletion(struct gather *gather, struct error *error)
 {
     struct exchange *exchange = gather->exchange;
-    PART_EACH(part, gather)
-    {
+    PART_EACH (part, gather) {
         if (!gather->is_late && !part_found_no_master(part))
             continue;
         error_set(error, STATUS_BUSY,
@@ -81,6 +79,10 @@ static enum status check_deletion(struct gather *gather, struct error *error)
                   part->hop.group.text);
         return error_hint(error, "nothing was changed, so try again");
     }
+    if (gather->has_met_move)
+        return error_set(
+            error, STATUS_BUSY,
+            "a topic is not deleted while its timers are moving between broker groups");
     json_t *topic = merge_parts(gather);
     json_int_t pending =
         json_integer_value(json_object_get(json_object_get(topic, "timers"), "pending"));
@@ -141,9 +143,9 @@ static void finish_callback(struct gather *gather)
         if (!gather->is_late)
             return;
     }
-    PART_EACH(part, gather)
-    if (!part_succeeded(part))
-        gather_note_missing(gather, part->hop.group.text);
+    PART_EACH (part, gather)
+        if (!part_succeeded(part))
+            gather_note_missing(gather, part->hop.group.text);
     gather_reply(gather, json_incref(gather->result));
 }
 

@@ -123,8 +123,7 @@ static void finish_listing(struct gather *gather)
     struct place next = {0};
     json_int_t first = 0;
     json_int_t max = 0;
-    PART_EACH(part, gather)
-    {
+    PART_EACH (part, gather) {
         json_t *share = part_json(part);
         json_int_t base = json_integer_value(part->context);
         if (!next.offset && base >= base_of(from))
@@ -195,8 +194,7 @@ static void start_clearing(struct gather *gather)
 static void finish_clearing(struct gather *gather)
 {
     json_int_t first = 0;
-    PART_EACH(part, gather)
-    {
+    PART_EACH (part, gather) {
         json_t *share = part_json(part);
         if (part_succeeded(part) && (!first || number_in(share, "count")))
             first = json_integer_value(part->context) + number_in(share, "firstOffset");

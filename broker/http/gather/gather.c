@@ -3,9 +3,10 @@
 static void finish_when_all_ended(struct part *ended)
 {
     struct gather *gather = ended->exchange->gather;
-    PART_EACH(part, gather)
-    if (part->state != PART_ENDED)
-        return;
+    gather->has_met_move |= ended->is_moving;
+    PART_EACH (part, gather)
+        if (part->state != PART_ENDED)
+            return;
     gather->how->finish(gather);
 }
 
@@ -13,8 +14,8 @@ static void finish_late(struct exchange *exchange)
 {
     struct gather *gather = exchange->gather;
     gather->is_late = true;
-    PART_EACH(part, gather)
-    part_give_up(part);
+    PART_EACH (part, gather)
+        part_give_up(part);
     gather->how->finish(gather);
 }
 
@@ -60,8 +61,8 @@ void gather_ask_all(struct gather *gather, struct part_request request)
 
 void gather_drop_parts(struct gather *gather)
 {
-    PART_EACH(part, gather)
-    part_destroy(part);
+    PART_EACH (part, gather)
+        part_destroy(part);
 }
 
 void gather_note_missing(struct gather *gather, const char *group)
@@ -78,8 +79,7 @@ bool gather_refuse_read(struct gather *gather)
 {
     struct part *refusal = NULL;
     bool has_answer = gather->result != NULL;
-    PART_EACH(part, gather)
-    {
+    PART_EACH (part, gather) {
         if (part_succeeded(part)) {
             has_answer = true;
         } else if (part_found_no_master(part)) {
@@ -96,18 +96,18 @@ bool gather_refuse_read(struct gather *gather)
         part_reply(refusal);
         return true;
     }
-    PART_EACH(part, gather)
-    if (!part_succeeded(part))
-        part_destroy(part);
+    PART_EACH (part, gather)
+        if (!part_succeeded(part))
+            part_destroy(part);
     return false;
 }
 
 void gather_reply(struct gather *gather, json_t *object)
 {
-    if (json_array_size(gather->missing)) {
+    if (json_array_size(gather->missing) || gather->has_met_move)
         json_object_set_new(object, "partial", json_true());
+    if (json_array_size(gather->missing))
         json_object_set(object, "missing", gather->missing);
-    }
     json_write(exchange_content(gather->exchange), object);
     buffer_append(&gather->exchange->http->content, BYTES("\n"));
     exchange_send(gather->exchange, HTTP_STATUS_OK, JSON_TYPE);

@@ -26,6 +26,8 @@ struct gather {
     group_name_list groups;
     bool is_late; /* time is up, and the parts that had no response have been given up */
 
+    bool has_met_move;
+
     /* For the functions of `how`. */
     size_t round;
     json_t *result;
@@ -42,6 +44,10 @@ const struct gathering *gathering_for(const struct exchange *exchange, enum op_i
 
 /* `own` is this node's report if the gathering starts here, and otherwise NULL. */
 void gathering_start(struct exchange *exchange, const struct gathering *how, const json_t *own);
+
+/* Whether the response is a part of a gathering, and shows timers that are moving between groups.
+ */
+bool gathering_meets_move(const struct exchange *exchange);
 
 /* Harmless for NULL. */
 void gathering_end(struct gather *gather);

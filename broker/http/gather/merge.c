@@ -127,8 +127,7 @@ void merge_share(json_t *whole, json_t *share, const char *group)
 json_t *merge_parts(struct gather *gather)
 {
     json_t *whole = json_object();
-    PART_EACH(part, gather)
-    {
+    PART_EACH (part, gather) {
         json_t *share = part_succeeded(part) ? part_json(part) : NULL;
         merge_share(whole, share, part->hop.group.text);
         json_decref(share);

@@ -43,17 +43,17 @@ static bool has_answer(const struct gather *gather)
 
 static bool is_asking(struct gather *gather, const char *group)
 {
-    PART_EACH(part, gather)
-    if (part->state != PART_ENDED && (!group || strcmp(part->hop.group.text, group) == 0))
-        return true;
+    PART_EACH (part, gather)
+        if (part->state != PART_ENDED && (!group || strcmp(part->hop.group.text, group) == 0))
+            return true;
     return false;
 }
 
 static struct part *ask(struct gather *gather, const char *group, uint64_t wait_ms)
 {
-    PART_EACH(part, gather)
-    if (strcmp(part->hop.group.text, group) == 0)
-        part_destroy(part);
+    PART_EACH (part, gather)
+        if (strcmp(part->hop.group.text, group) == 0)
+            part_destroy(part);
     json_t *body = gather->exchange->body ? json_copy(gather->exchange->body) : json_object();
     json_object_set_new(body, "wait", json_sprintf("%" PRIu64 "ms", wait_ms));
     struct part *part =
@@ -105,9 +105,9 @@ static void finish_receive(struct gather *gather)
 static void end_waits(struct gather *gather)
 {
     gather->round = STAGE_ENDING;
-    PART_EACH(part, gather)
-    if (part->state == PART_UNWRITTEN || (part->state == PART_WRITTEN && !part_hasten(part)))
-        part_give_up(part);
+    PART_EACH (part, gather)
+        if (part->state == PART_UNWRITTEN || (part->state == PART_WRITTEN && !part_hasten(part)))
+            part_give_up(part);
     if (is_asking(gather, NULL))
         exchange_set_alarm(gather->exchange, GRACE_MS, on_alarm);
     else
@@ -185,8 +185,8 @@ static void on_alarm(struct exchange *exchange)
     } else if (gather->round == STAGE_WAITING) {
         wait_at_all(gather);
     } else {
-        PART_EACH(part, gather)
-        part_give_up(part);
+        PART_EACH (part, gather)
+            part_give_up(part);
         finish_receive(gather);
     }
 }

@@ -139,8 +139,7 @@ static void finish_names(struct gather *gather)
         return;
     if (!gather->result)
         gather->result = json_object();
-    PART_EACH(part, gather)
-    {
+    PART_EACH (part, gather) {
         if (part->state != PART_ENDED)
             continue;
         take_page(gather, part);

@@ -1,6 +1,7 @@
 /* table.c: the operations that concern all broker groups. Any other is one group's, and is
  * forwarded if that is not this node's. */
 #include "broker/http/gather/gather.h"
+#include "broker/ops/owners.h"
 
 static const struct gathering *const gatherings[OP_COUNT] = {
     [OP_STATUS] = &gather_node_report,
@@ -37,4 +38,14 @@ const struct gathering *gathering_for(const struct exchange *exchange, enum op_i
     return forwarding_has_other_groups(ops) || (op == OP_POP && ops_not_master(ops))
                ? gatherings[op]
                : NULL;
+}
+
+bool gathering_meets_move(const struct exchange *exchange)
+{
+    enum op_id op = exchange->op;
+    return exchange->connection->origin.one_group &&
+           (op == OP_LIST_TIMERS || op == OP_COUNT_TIMERS || op == OP_LIST_TOPICS ||
+            op == OP_STATUS || op == OP_CANCEL_TIMERS || op == OP_FIRE_TIMERS) &&
+           ops_timers_are_moving(exchange->http->options.ops,
+                                 exchange_parameter(exchange, "topic"));
 }

@@ -63,13 +63,12 @@ static json_t *page_member(const struct part *part, const char *member)
  * a broker group's next page might have to come first. */
 static void interleave(struct gather *gather, json_t *timers, size_t limit, bool stops_at_gap)
 {
-    PART_EACH(part, gather)
-    part->taken_count = 0;
+    PART_EACH (part, gather)
+        part->taken_count = 0;
     while (json_array_size(timers) < limit) {
         struct part *earliest = NULL;
         json_t *first = NULL;
-        PART_EACH(part, gather)
-        {
+        PART_EACH (part, gather) {
             json_t *timer = json_array_get(page_member(part, "timers"), part->taken_count);
             if (!timer && stops_at_gap && page_member(part, "cursor"))
                 return;
@@ -94,8 +93,7 @@ static bool ask_for_shares(struct gather *gather)
                (size_t)exchange_query_number(gather->exchange, "limit", TIMER_PAGE_DEFAULT), true);
     json_decref(timers);
     bool has_asked = false;
-    PART_EACH(part, gather)
-    {
+    PART_EACH (part, gather) {
         if (part->state != PART_ENDED ||
             part->taken_count == json_array_size(page_member(part, "timers")))
             continue;
@@ -116,9 +114,9 @@ static void finish_timers(struct gather *gather)
 {
     if (gather_refuse_read(gather))
         return;
-    PART_EACH(part, gather)
-    if (!json_object_get(part->context, "page"))
-        json_object_set_new(part->context, "page", part_json(part));
+    PART_EACH (part, gather)
+        if (!json_object_get(part->context, "page"))
+            json_object_set_new(part->context, "page", part_json(part));
     if (gather->round++ == 0 && ask_for_shares(gather))
         return;
 
@@ -126,13 +124,10 @@ static void finish_timers(struct gather *gather)
     json_t *page = json_pack("{so}", "timers", timers);
     struct buffer cursors = {0};
     interleave(gather, timers, SIZE_MAX, false);
-    PART_EACH(part, gather)
-    {
+    PART_EACH (part, gather) {
         if (page_member(part, "cursor"))
             buffer_printf(&cursors, "%s%s:%s", cursors.size ? "," : "", part->hop.group.text,
                           json_string_value(page_member(part, "cursor")));
-        if (page_member(part, "partial"))
-            json_object_set_new(page, "partial", json_true());
     }
     if (cursors.size)
         json_object_set_new(page, "cursor", json_of_text(buffer_bytes(&cursors)));

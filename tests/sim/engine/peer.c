@@ -197,6 +197,7 @@ void peer_init(struct peer *peer, struct fleet *fleet)
                           .fleet = fleet,
                           .node = fleet->nodes.items,
                           .watcher.waker = &peer->thread.waker};
+    peer->is_stock = fleet->mode != FLEET_ALONE && one_in(&sim->random, 2);
     list_init(&peer->calls);
     sim_thread_init(&peer->thread, &sim->agenda, random_next(&sim->random), step);
     list_push(&fleet->watchers, &peer->watcher.link);
@@ -227,6 +228,18 @@ void peer_turn_to(struct peer *peer, struct node *node)
     peer->next_node = node;
 }
 
+/* Changes the version in the header that has just been begun from 513 to 512. */
+static void pose_as_stock_client(const struct frame_writer *writer)
+{
+    enum {
+        BINARY_VERSION_END = 13
+    };
+    size_t end = writer->encoding == FRAME_BINARY
+                     ? writer->start + BINARY_VERSION_END
+                     : writer->fields_start - strlen(",\"extFields\":{");
+    writer->out->data[end - 1]--;
+}
+
 struct frame_writer peer_request(struct peer *peer, struct call *call, enum request_code code)
 {
     call->code = (int32_t)code;
@@ -240,7 +253,10 @@ struct frame_writer peer_request(struct peer *peer, struct call *call, enum requ
         .code = (int32_t)code,
         .opaque = call->opaque,
     };
-    return frame_begin(&peer->output, head);
+    struct frame_writer writer = frame_begin(&peer->output, head);
+    if (peer->is_stock)
+        pose_as_stock_client(&writer);
+    return writer;
 }
 
 bool peer_answered(const struct peer *peer, const struct call *call, const struct frame *response,

@@ -32,6 +32,7 @@ struct peer {
     bool pinned;       /* to that node: while it is down, calls end as if the connection broke */
     bool patient;      /* never hangs up on a call; its owner may set this */
     bool astray;       /* the node did not serve when it was dialled */
+    bool is_stock;     /* not taken for libduemq, so a slave keeps its calls through an election */
     struct node *next_node; /* may be NULL */
     /* For what the broker asks by itself. Its owner may set this. */
     void (*take_request)(struct peer *peer, const struct frame *request);

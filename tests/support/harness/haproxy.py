@@ -1,10 +1,10 @@
-"""HAProxy in front of a group, passing connections to whichever node is the master."""
+"""HAProxy in front of some nodes, as a plain TCP balancer."""
 
 import os
 import shutil
 import subprocess
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from harness.broker import DIES_WITH_PARENT, Broker
@@ -13,47 +13,43 @@ from harness.codes import Request
 from harness.ports import LOOPBACK, Ports
 from harness.timing import wait_for
 
-# As in docs/operations/replication.md. With no server up, HAProxy would accept a connection
-# and close it, and a stock client's send would fail. Retrying a closed port holds the connection.
-CONFIGURATION = """\
+# As in docs/operations/forwarding.md.
+DEFAULTS = """\
 global
     maxconn 256
     nbthread 1
 
-listen duemq
-    bind {address}
+defaults
     mode tcp
     timeout connect 500ms
     timeout client 3m
     timeout server 3m
-    retries 30
     option redispatch 1
-    server wait {closed_address} backup
-    option httpchk /health/master
-    default-server check inter 200ms fall 2 rise 1 on-marked-down shutdown-sessions
+    default-server check
 """
 
 
 class Haproxy:
-    """Its address is known before it starts, so that nodes can be told to advertise it."""
+    """Its address is known before it starts, so that nodes can be told to advertise it. The next
+    port leads to their HTTP ports."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         self._folder = folder
         self._ports = Ports()
         self._process: subprocess.Popen[bytes] | None = None
-        self.port = self._ports.first
+        self.host, self.port = LOOPBACK, self._ports.first
         self.address = f"{LOOPBACK}:{self.port}"
 
     def start(self, nodes: Iterable[Broker]) -> None:
         program = shutil.which("haproxy", path=os.environ["PATH"] + ":/usr/sbin")
         assert program, "haproxy is not installed"
-        servers = (f"    server n{n.port} {n.address} port {n.port + 1}\n" for n in nodes)
+        lines, servers = [DEFAULTS], list(nodes)
+        for step in (0, 1):
+            lines += [f"listen port{step}", f"    bind {LOOPBACK}:{self.port + step}"]
+            lines += [f"    server n{n.port} {n.host}:{n.port + step}" for n in servers]
         path = self._folder / "haproxy.cfg"
-        head = CONFIGURATION.format(
-            address=self.address, closed_address=f"{LOOPBACK}:{self.port + 1}"
-        )
-        path.write_text(head + "".join(servers))
+        path.write_text("\n".join([*lines, ""]))
         with (self._folder / "log").open("wb") as log:
             self._process = subprocess.Popen(
                 [*DIES_WITH_PARENT, program, "-db", "-f", str(path)],
@@ -61,19 +57,12 @@ class Haproxy:
                 stdout=log,
                 stderr=log,
             )
+        wait_for(self._passes, "HAProxy to start")
 
-    def await_passing(self, node: Broker) -> None:
-        """Waits until connections lead only to that node. Until its first checks have failed,
-        HAProxy takes the three nodes of a group by turns."""
-
-        def passes() -> bool:
-            try:
-                with closing(Client(self.port)) as client:
-                    return bool(client.ask(Request.DUE_PLACE).json()["address"] == node.address)
-            except ConnectionError:
-                return False
-
-        wait_for(lambda: all(passes() for _ in range(3)), f"HAProxy to lead to {node.address}")
+    def _passes(self) -> bool:
+        with suppress(ConnectionError), closing(Client(self.port)) as client:
+            return bool(client.ask(Request.DUE_PLACE).json())
+        return False
 
     def close(self) -> None:
         if self._process:

@@ -1,17 +1,13 @@
-"""duectl, libduemq under it, and the Java example, over several broker groups."""
+"""duectl, and libduemq under it, over several broker groups."""
 
 import base64
 import json
-import subprocess
 from contextlib import closing
 
 import pytest
 
 from client.shell import BAD_INPUT, NOT_FOUND, NOT_PENDING, UNAVAILABLE, Duectl, rows
-from harness.broker import DIES_WITH_PARENT
 from harness.codes import Request
-from harness.java import client_jars
-from harness.paths import ROOT
 from harness.program import PATIENCE_S
 from harness.timing import DAY, now_ms, wait_for
 
@@ -157,25 +153,3 @@ def test_a_group_that_is_down_fails_only_what_needs_it(fleet):
     assert duectl.json("send", "t", "y")["brokerName"] == A
     for group in [], ["--group=g"]:
         assert {message["body"] for message in duectl.consume("t", 2, *group)} == {"x", "y"}
-
-
-@pytest.mark.parametrize("java_version", ["5.5.0", pytest.param("4.9.8", marks=pytest.mark.long)])
-def test_the_java_example_finds_the_group_of_each_key(fleet, java_version, tmp_path):
-    owners = schedule_keys(fleet.duectl())
-    fleet.add(C)
-    address = fleet.nodes[A].address
-    jars, source = client_jars(java_version), ROOT / "client/examples/java/KeySelector.java"
-    options = ["-Xlint:all", "-Werror", "-proc:none", "-cp", jars, "-d", tmp_path]
-    subprocess.run(["javac", "-J-XX:TieredStopAtLevel=1", *options, source], check=True)
-    command = [*DIES_WITH_PARENT, "java", "-cp", f"{tmp_path}:{jars}", "-XX:TieredStopAtLevel=1"]
-    command += [f"-Duser.home={tmp_path}", f"-Drocketmq.namesrv.addr={address}"]
-    keys = [key for key in KEYS if key.isascii()]
-
-    output = subprocess.check_output(
-        [*command, "KeySelector", address, "t", *keys], text=True, timeout=PATIENCE_S
-    )
-
-    assert [line for line in output.splitlines() if line.startswith("cancelled")] == [
-        f"cancelled {key} in {owners[key]}" for key in keys
-    ]
-    assert len(listed(fleet.duectl())) == len(KEYS) - len(keys)

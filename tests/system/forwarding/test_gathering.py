@@ -3,8 +3,10 @@
 import json
 import random
 
+from client.shell import Duectl
 from forwarding.clusters import KEYS, READER_PATH, TOPIC, TOPIC_PATH
 from harness import requests
+from harness.load import send_in_batches
 from harness.timing import DAY, SECOND, now_ms, wait_for
 
 GROUP_PATH = "/v1/groups/readers"
@@ -189,3 +191,21 @@ def test_settings_are_set_once_and_reach_a_group_that_joins_later(start_cluster,
     assert len(api.get("/v1/topics/invoices").ok()["queues"]) == 9
     api.delete("/v1/topics/invoices?force=true").ok()
     api.get("/v1/topics/invoices").refused("not_found")
+
+
+def test_a_count_is_exact_or_says_that_timers_are_moving(start_cluster, visit):
+    cluster = start_cluster(1)
+    [old] = cluster.masters()
+    entries = ((b"x", {"TIMER_DELAY_MS": DAY, "DUE_KEY": f"k{n}"}) for n in range(5000))
+    send_in_batches(old.client(), TOPIC, entries)
+    api = visit(cluster.add_group().master())
+    answers = []
+
+    with Duectl(old.address).start("cluster", "rebalance") as rebalance:
+        while rebalance.poll() is None:
+            answers.append(api.get(f"/v1/counts?topic={TOPIC}").ok())
+
+    assert rebalance.returncode == 0
+    assert any("partial" in answer for answer in answers)
+    assert all("partial" in answer or answer["counts"] == [5000] for answer in answers)
+    assert api.get("/v1/counts").ok() == {"counts": [5000]}

@@ -151,3 +151,31 @@ def test_a_group_of_the_last_release_is_named_in_a_refusal(new_group, etcd, rele
     error = next(reply for reply in replies if reply.status != 200).refused("wrong_group")
     assert (error["brokerName"], error["addresses"]) == ("broker-b", [b.master().address])
     assert api.get(TOPIC_PATH).ok()["missing"] == ["broker-b"]
+
+
+def test_handles_histories_and_ranges_span_the_groups(start_cluster, visit):
+    cluster = start_cluster(1, 1)
+    a, b = map(visit, cluster.masters())
+    sent = [a.put(f"{TOPIC_PATH}/timers/{key}", delay="1h").ok() for key in KEYS]
+
+    for key, timer in zip(KEYS[:8], sent, strict=False):
+        assert b.get(f"{TOPIC_PATH}/handles/{timer['handle']}").ok()["key"] == key
+        moved = a.patch(f"{TOPIC_PATH}/handles/{timer['handle']}", delay="2h").ok()
+        cluster.masters()[1].client().call(control.recall(TOPIC, moved["handle"])).ok()
+        events = a.get(f"{TOPIC_PATH}/timers/{key}/history").ok()["events"]
+        assert [event["event"] for event in events] == ["scheduled", "moved", "cancelled"]
+
+    assert b.get(f"/v1/counts?topic={TOPIC}&prefix=order-1").ok()["counts"] == [10]
+    assert b.delete(f"{TOPIC_PATH}/timers?prefix=order-1").ok() == {"count": 10}
+    assert a.post(f"{TOPIC_PATH}/fire?prefix=order-").ok() == {"count": 2}
+
+
+def test_any_node_recognises_the_resend_of_a_message_without_a_key(start_cluster, visit):
+    cluster = start_cluster(1, 1)
+    a, b = map(visit, cluster.masters())
+
+    for name in KEYS:
+        assert "duplicate" not in a.post(f"{TOPIC_PATH}/messages", id=name, delay="1h").ok()
+        assert b.post(f"{TOPIC_PATH}/messages", id=name, delay="1h").ok()["duplicate"]
+
+    assert a.get(TOPIC_PATH).ok()["timers"]["pending"] == len(KEYS)
