@@ -1,4 +1,6 @@
 /* cluster_status.c: duectl cluster status. */
+#include <inttypes.h>
+
 #include "base/units.h"
 #include "client/duectl/commands.h"
 #include "client/duectl/output/table.h"
@@ -44,12 +46,37 @@ static void add_note(struct buffer *notes, json_t *node, const char *text)
     buffer_printf(notes, "\n");
 }
 
+/* Each master tells of its own group. */
+static void add_move_note(struct buffer *notes, json_t *node)
+{
+    json_t *moves = json_object_get(node, "moves");
+    size_t index;
+    json_t *group;
+    json_array_foreach (json_object_get(moves, "groups"), index, group) {
+        if (!node_says(moves, "active") ||
+            !node_is(group, "brokerName", node_text(node, "brokerName")))
+            continue;
+        const char *obstacle = node_text(group, "waitsFor");
+        struct buffer text = {0};
+        buffer_printf(&text,
+                      "%s, with %" PRIu64 " topics left; has given %" PRIu64
+                      " timers and taken %" PRIu64 "%s%s",
+                      node_is(group, "state", "draining") ? "draining" : "rebalancing",
+                      json_count_at(group, "topicsLeft"), json_count_at(group, "given"),
+                      json_count_at(group, "taken"), obstacle[0] ? "; waiting: " : "", obstacle);
+        add_note(notes, node, (const char *)text.data);
+        buffer_deinit(&text);
+    }
+}
+
 static void add_notes(struct buffer *notes, json_t *node)
 {
     if (node_is(node, "role", "master") && !node_says(node, "serving"))
         add_note(notes, node, "not taking sends");
     if (node_text(node, "trouble")[0])
         add_note(notes, node, node_text(node, "trouble"));
+    if (node_is(node, "role", "master"))
+        add_move_note(notes, node);
     if (json_object_get(node, "snapshot"))
         buffer_printf(notes, "%s: receiving a snapshot, %s of about %s\n",
                       node_text(node, "address"),

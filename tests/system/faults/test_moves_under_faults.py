@@ -126,12 +126,15 @@ class Load:
             client.result(4 * PATIENCE_S)
 
     def check(self, master):
+        client = master.client()
+        trust.prove(client, SECRET).ok()
+
         def has_read_all():
             for reader in self._readers:
                 if reader.done():
                     reader.result()
-            end = master.client().max_offset(TOPIC)
-            near = control.counts(master.client(), TOPIC, [now_ms() + DAY // 2])[0]
+            end = client.max_offset(TOPIC)
+            near = control.counts(client, TOPIC, [now_ms() + DAY // 2])[0]
             return (
                 not near
                 and len(self.fired) >= len(self.to_fire)
@@ -140,7 +143,7 @@ class Load:
 
         wait_for(has_read_all, "the near timers to fire and be read")
         assert Counter(self.fired.values()) == Counter(self.to_fire)
-        listed = control.listed(master.client(), TOPIC, bodies="true", limit=1000)
+        listed = control.listed(client, TOPIC, bodies="true", limit=1000)
         assert Counter(timer.record.body for timer in listed) == Counter(self.pending)
 
     def close(self):

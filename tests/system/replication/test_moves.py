@@ -159,6 +159,7 @@ def test_a_drain_waits_for_consumers_and_says_so(a, add_group):
 
     assert "goes on by itself" in errors
     wait_for(lambda: "billing has 1 messages" in waits_for(b, "broker-a"), "the reason to show")
+    assert "draining, with 0 topics left" in Duectl(b.address).run("cluster", "status")
     assert routed(b) == {"broker-a": 4, "broker-b": 6}
     client.send(TOPIC, b"new").ok()
     assert bodies(b.client().contents(TOPIC)) == [b"new"]
