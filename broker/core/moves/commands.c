@@ -50,6 +50,10 @@ static void balance(struct core *core, struct member other)
 
 enum status moves_rebalance(struct core *core, struct error *error)
 {
+    /* No other group reads the members of one that has left. */
+    if (member_named(core, core_name(core)).state == MEMBER_DRAINED)
+        return members_redirect(core, member_named(core, core_name(core)).heir,
+                                "a rebalance is begun by", error);
     TRY(check_groups(core, (struct bytes){0}, error));
     balance(core, (struct member){0});
     return STATUS_OK;

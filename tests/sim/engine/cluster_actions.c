@@ -1,6 +1,7 @@
 #include "tests/sim/engine/cluster_actions.h"
 
 #include "tests/sim/engine/outbox.h"
+#include "tests/sim/faults/faults.h"
 #include "tests/sim/faults/group_faults.h"
 
 #define POLL_US  (250 * MS_US)
@@ -56,6 +57,20 @@ static struct node *await_batch(struct context *context)
     return giver;
 }
 
+/* The node goes on for a moment with a commit that never ends, so whatever it tells of that is
+ * lost. */
+static void cut_power_in_commit(struct context *context)
+{
+    struct node *node = context->node;
+    uint64_t usual_us = node->disk_delay_us;
+    sim_disturb(context->sim, 0);
+    node->disk_delay_us = 200 * MS_US;
+    sim_run(context->sim, between(context->random, 1, 60 * MS_US));
+    node->disk_delay_us = usual_us;
+    if (node_running(node))
+        fault_cut_power(context);
+}
+
 void fault_strike_batch(struct context *context)
 {
     struct node *victim = await_batch(context);
@@ -77,7 +92,7 @@ void fault_strike_batch(struct context *context)
         if (victim) {
             context_turn_to(context, group);
             context->node = victim;
-            fault_strike(context);
+            (one_in(context->random, 2) ? fault_strike : cut_power_in_commit)(context);
         }
     }
     context_run_traffic(context, 1 + any_scale(context->random, 2 * SECOND_US));
