@@ -4,6 +4,8 @@
  *   OP_STATUS       this node's store
  *   OP_RATES        rates and lateness, of `head.topic` or else of the node
  *   OP_CLUSTER      this node's role, the other nodes, and its health issues
+ *   OP_SURVEY       an array of the other nodes, as proto/health/nodes.h describes it
+ *   OP_RIGHTS       who the caller is, and what it may do with `head.topic` and `head.group`
  *   OP_LIST_TOPICS  {"topics": [...], "next": id}; with `head.topic`, that one in full
  *   OP_LIST_GROUPS  {"groups": [...], "next": id}; with `head.group`, that one in full */
 #pragma once

@@ -1,45 +1,168 @@
-// console.js: shows the view that the address names, and keeps it fresh.
-import { cluster } from "./cluster.js";
-import { groups } from "./groups.js";
-import { api, report } from "./kit.js";
-import { overview } from "./overview.js";
-import { timers } from "./timers.js";
+// console.js: the frame around every page, with the cluster's health and the user.
+import { go, here, link } from "./lib/address.js";
+import { session, signOut } from "./lib/api.js";
+import { closeDialog, dialogView, dismissNotice, noticeView } from "./lib/dialog.js";
+import { h, mount, redraw } from "./lib/dom.js";
+import { SECOND, sentence, timeOfDay, ZONE } from "./lib/format.js";
+import { dropUnwanted, health, oldestMs, refreshAll, rights } from "./lib/live.js";
+import { button, icon, note, pill, submitting } from "./lib/widgets.js";
+import { callbacks } from "./views/callbacks.js";
+import { cluster } from "./views/cluster.js";
+import { groups } from "./views/groups.js";
+import { overview } from "./views/overview.js";
+import { signInView } from "./views/sign_in.js";
+import { timers } from "./views/topics.js";
 
-const REFRESH_MS = 2000;
+const PAGES = { overview, timers, groups, callbacks, cluster };
+const PROBLEMS_SHOWN = 4;
 
-/** @type {Map<string, (query: URLSearchParams) => import("./kit.js").View>} */
-const views = new Map(Object.entries({ overview, timers, groups, cluster }));
+/** @type {Record<string, [import("./lib/widgets.js").Tone, string]>} */
+const VERDICTS = {
+  OK: ["good", "Healthy"],
+  WARNING: ["warn", "Warning"],
+  CRITICAL: ["bad", "Critical"],
+};
 
-let visit = 0;
-
-async function nameNode() {
-  const place = await api("cluster");
-  const label = /** @type {HTMLElement} */ (document.getElementById("node"));
-  label.textContent = `${place.brokerName} · ${place.address} · ${place.role}`;
+/** @param {string} current */
+function sidebar(current) {
+  const names = /** @type {(keyof PAGES)[]} */ (Object.keys(PAGES));
+  const links = names.map((name) =>
+    h(
+      "a",
+      { href: link(name), "aria-current": name === current && "page" },
+      icon(name),
+      name[0].toUpperCase() + name.slice(1),
+    ),
+  );
+  const { data } = health();
+  const node = data?.nodes.find((/** @type {any} */ each) => each.node === data.node);
+  return h(
+    "aside.sidebar",
+    {},
+    h(
+      "a.brand",
+      { href: link("overview") },
+      h("img", { src: "console/icon.svg", alt: "" }),
+      "DueMQ",
+    ),
+    h("nav", { "aria-label": "Pages" }, links),
+    node &&
+      h(
+        "p.node",
+        {},
+        h("strong", {}, node.cluster),
+        `Through ${node.address}, a ${node.role} of ${node.brokerName}`,
+      ),
+  );
 }
 
-async function show() {
-  const [path, query] = location.hash.slice(1).split("?");
-  const name = views.has(path) ? path : "overview";
-  const view = (views.get(name) ?? overview)(new URLSearchParams(query));
-  for (const link of document.querySelectorAll("nav a"))
-    link.ariaCurrent = link.getAttribute("href") === `#${name}` ? "page" : null;
-  document.querySelector("main")?.replaceChildren(...view.parts);
-  report();
-
-  let hasFailed = false;
-  for (const mine = ++visit; mine === visit; ) {
-    try {
-      if (!document.hidden) await nameNode().then(view.refresh);
-      if (hasFailed) report();
-      hasFailed = false;
-    } catch (error) {
-      if (mine === visit) report(error);
-      hasFailed = true;
-    }
-    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+/** The verdict in a word, and what is behind it unless all is well. */
+function verdict() {
+  const entry = health();
+  if (entry.isOld) {
+    const why = sentence(entry.failure?.message ?? "the broker is slow to answer");
+    const details = note(
+      "bad",
+      h("strong", {}, why),
+      " The cluster's health is unknown. Trying again.",
+    );
+    return { badge: pill("bad", "Unknown"), details };
   }
+  if (!entry.data) return { badge: pill("plain", "Checking") };
+  const [tone, word] = VERDICTS[entry.data.health];
+  /** @type {string[]} */
+  const problems = entry.data.problems;
+  const shown = here().page === "cluster" ? problems : problems.slice(0, PROBLEMS_SHOWN);
+  const rest = problems.length - shown.length;
+  const list = h(
+    "ul",
+    {},
+    shown.map((problem) => h("li", {}, problem)),
+    rest > 0 && h("li", {}, h("a", { href: link("cluster") }, `and ${rest} more`)),
+  );
+  return {
+    badge: pill(tone, word),
+    details: problems.length > 0 && note(tone, h("strong", {}, word), list),
+  };
 }
 
-addEventListener("hashchange", show);
-show();
+/** @param {import("./lib/dom.js").Content} badge */
+function topBar(badge) {
+  const { user } = rights();
+  const { query } = here();
+  const onsubmit = submitting(({ find }) =>
+    go(link("timers", { topic: query.get("topic"), key: find })),
+  );
+  const label = "Find a timer by its key";
+  const attributes = {
+    name: "find",
+    type: "search",
+    required: true,
+    placeholder: label,
+    "aria-label": label,
+  };
+  return h(
+    "header.top",
+    {},
+    h(
+      "form",
+      { role: "search", onsubmit },
+      icon("search"),
+      h("input", { ...attributes, autocapitalize: "off" }),
+    ),
+    h("a.verdict", { href: link("cluster"), title: "The verdict of duectl health" }, badge),
+    user && h("span.user", {}, h("span", {}, user), button("Sign out", signOut)),
+  );
+}
+
+/** @param {import("./lib/widgets.js").Page} page */
+function heading({ title, parents = [], badges, actions }) {
+  const updatedMs = oldestMs();
+  const trail = parents.map(([name, href]) => [h("a", { href }, name), h("span", {}, " / ")]);
+  return h(
+    "div.heading",
+    {},
+    h(
+      "div",
+      {},
+      parents.length > 0 && h("nav.trail", { "aria-label": "Pages above" }, trail),
+      h("div.title", {}, h("h1", { tabindex: -1 }, title), badges),
+      h("p.faint", {}, updatedMs && `As of ${timeOfDay(updatedMs)} · `, `Times are in ${ZONE}`),
+    ),
+    h("div.buttons", {}, actions),
+  );
+}
+
+function frame() {
+  const { page: wanted, query } = here();
+  const name = Object.hasOwn(PAGES, wanted) ? /** @type {keyof PAGES} */ (wanted) : "overview";
+  const { badge, details } = verdict();
+  const page = PAGES[name](query);
+  document.title = `${page.title} · DueMQ`;
+  const alerts = h("div.health", { role: "alert" }, details);
+  const content = h("div.page", { key: `${name} ${page.title}` }, heading(page), page.body);
+  return [
+    h("div.frame", {}, sidebar(name), topBar(badge), h("main", {}, alerts, content, noticeView())),
+    dialogView(),
+  ];
+}
+
+mount(document.body, () => {
+  if (session.needsSignIn) document.title = "Sign in · DueMQ";
+  const content = session.needsSignIn ? signInView() : frame();
+  dropUnwanted();
+  return content;
+});
+
+addEventListener("hashchange", () => {
+  const title = document.title;
+  closeDialog();
+  dismissNotice();
+  queueMicrotask(() => {
+    if (title === document.title) return;
+    scrollTo(0, 0);
+    document.querySelector("h1")?.focus({ preventScroll: true });
+  });
+});
+document.addEventListener("visibilitychange", () => document.hidden || refreshAll());
+setInterval(() => document.hidden || redraw(), SECOND);
