@@ -252,3 +252,11 @@ uint64_t forwarding_flush(struct forwarding *forwarding)
         again_ms = min_u64(again_ms, server_flush(forwarding->main, forwarding->main->committed));
     return forwarding->wants_turn || !list_empty(&forwarding->ready) ? 0 : again_ms;
 }
+
+bool forwarding_awaits_changes(const struct forwarding *forwarding)
+{
+    LIST_EACH (outlet, &forwarding->outlets, struct outlet, link)
+        if (outlet_awaits_changes(outlet))
+            return true;
+    return false;
+}

@@ -40,6 +40,9 @@ void forwarding_step(struct forwarding *forwarding);
 /* After the front ends have flushed. Returns the monotonic time at which to step again. */
 uint64_t forwarding_flush(struct forwarding *forwarding);
 
+/* Whether a master has yet to answer a forwarded change. */
+bool forwarding_awaits_changes(const struct forwarding *forwarding);
+
 /* ---- inlet.c ---- */
 
 /* For a connection on which another node has proved the secret. If `connection` is NULL, the owner

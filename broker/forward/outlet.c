@@ -103,7 +103,7 @@ static void close_link(struct outlet *outlet)
     outlet->state = LINK_NONE;
 }
 
-static bool awaits_changes(const struct outlet *outlet)
+bool outlet_awaits_changes(const struct outlet *outlet)
 {
     LIST_EACH (hop, &outlet->open, struct hop, open)
         if (hop->awaits_change)
@@ -124,7 +124,7 @@ static void review_link(struct outlet *outlet, struct master master, uint64_t no
         outlet->too_old = outlet->asking && peer->error.status == STATUS_DENIED;
         close_link(outlet);
     } else if (outlet->state == LINK_DRAINING) {
-        if (now_ms >= outlet->drained_ms || is_silent(outlet) || !awaits_changes(outlet))
+        if (now_ms >= outlet->drained_ms || is_silent(outlet) || !outlet_awaits_changes(outlet))
             close_link(outlet);
     } else if (stale) {
         close_link(outlet);

@@ -49,6 +49,8 @@ void outlet_destroy(struct outlet *outlet);
 /* Whether requests may be written now. */
 bool outlet_usable(const struct outlet *outlet);
 
+bool outlet_awaits_changes(const struct outlet *outlet);
+
 /* Follows the master, and tells the hops that wait. Destroys an outlet that is long unused. */
 void outlet_step(struct outlet *outlet);
 

@@ -36,7 +36,8 @@ struct relayed_call {
     struct buffer request; /* of Telemetry: the newest */
     size_t sent_bytes;
     struct buffer response;
-    int64_t grpc_status; /* negative until the trailers have come */
+    share_taker *take_share; /* NULL if the answer is the client's */
+    int64_t grpc_status;     /* negative until the trailers have come */
 };
 
 static struct grpc_relay *relay_of(struct hop *hop)
@@ -61,8 +62,27 @@ static void call_destroy(struct relayed_call *call)
     free(call);
 }
 
+static void end_share(struct relayed_call *call, Pb__Status *failure)
+{
+    struct rpc *rpc = call->rpc;
+    struct bytes response = buffer_bytes(&call->response);
+    if (!rpc->finished)
+        call->take_share(rpc, bytes_after(response, min_u64(response.size, PB_PREFIX_BYTES)),
+                         failure);
+    call_destroy(call);
+    rpc->taken = false;
+    if (!link_listed(&rpc->runnable))
+        list_push(&rpc->grpc->runnable, &rpc->runnable);
+}
+
 static void call_unconfirmed(struct relayed_call *call)
 {
+    if (call->take_share) {
+        struct error error;
+        hop_unconfirmed(&call->relay->hop, &error);
+        end_share(call, refusal_status(call->rpc, &error));
+        return;
+    }
     rpc_fail(
         call->rpc, GRPC_UNAVAILABLE,
         "unconfirmed: the master has not answered, so the call may or may not have taken effect");
@@ -172,8 +192,12 @@ static int on_stream_closed(nghttp2_session *http2, int32_t stream_id, uint32_t 
     struct relayed_call *call = nghttp2_session_get_stream_user_data(http2, stream_id);
     if (!call)
         return 0;
-    if (call->grpc_status < 0) {
+    if (call->grpc_status < 0 || (call->grpc_status && call->take_share)) {
         call_unconfirmed(call);
+        return 0;
+    }
+    if (call->take_share) {
+        end_share(call, NULL);
         return 0;
     }
     pass_on(call);
@@ -221,6 +245,10 @@ static void unreachable(struct hop *hop, const struct op_refusal *refusal)
     LIST_EACH (call, &relay_of(hop)->calls, struct relayed_call, link) {
         if (call->stream_id)
             continue;
+        if (call->take_share) {
+            end_share(call, refusal_status(call->rpc, refusal->error));
+            continue;
+        }
         if (!call->rpc->finished)
             refusal_reply(call->rpc, refusal->error);
         call_destroy(call);
@@ -288,16 +316,17 @@ static struct grpc_relay *relay_for(struct channel *channel, struct bytes group)
 }
 
 /* Returns false if the master has yet to take the call's previous request. */
-static bool add_request(struct relayed_call *call)
+static bool add_request(struct relayed_call *call, const ProtobufCMessage *request)
 {
     if (call->sent_bytes < call->request.size)
         return false;
     call->request.size = call->sent_bytes = 0;
-    pb_encode(&call->request, call->rpc->request);
+    pb_encode(&call->request, request);
     return true;
 }
 
-static void forward_to(struct rpc *rpc, struct bytes group, bool is_repeatable)
+static void forward_to(struct rpc *rpc, struct bytes group, const ProtobufCMessage *request,
+                       bool is_repeatable)
 {
     if (!rpc->relayed) {
         rpc->relayed = NEW(struct relayed_call);
@@ -307,7 +336,7 @@ static void forward_to(struct rpc *rpc, struct bytes group, bool is_repeatable)
     }
     struct relayed_call *call = rpc->relayed;
     struct grpc_relay *relay = call->relay;
-    rpc->is_forwarded = add_request(call);
+    rpc->is_forwarded = add_request(call, request);
     if (call->stream_id) {
         nghttp2_session_resume_data(relay->http2, call->stream_id);
         flush(relay);
@@ -323,9 +352,18 @@ bool rpc_forward(struct rpc *rpc, enum op_id op, const struct error *error)
 {
     struct origin origin = connection_origin(rpc->channel->connection);
     struct bytes group = forwarding_target(rpc->grpc->ops, &origin, error);
+    if (group.size && rpc->may_split && error->reason == REASON_WRONG_GROUP)
+        return false;
     if (group.size)
-        forward_to(rpc, group, forwarding_may_repeat(op));
+        forward_to(rpc, group, rpc->request, forwarding_may_repeat(op));
     return group.size > 0;
+}
+
+void rpc_forward_share(struct rpc *rpc, struct bytes group, const ProtobufCMessage *request,
+                       share_taker *take)
+{
+    forward_to(rpc, group, request, false);
+    rpc->relayed->take_share = take;
 }
 
 bool rpc_forward_too(struct rpc *rpc)
@@ -334,7 +372,7 @@ bool rpc_forward_too(struct rpc *rpc)
     const struct grpc_relay *relay = find_relay(rpc->channel, group);
     if (!relay || !relay->http2)
         return false;
-    forward_to(rpc, group, false);
+    forward_to(rpc, group, rpc->request, false);
     return true;
 }
 

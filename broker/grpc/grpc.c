@@ -50,7 +50,7 @@ void grpc_step(struct grpc *grpc)
     }
 }
 
-/* Behind a load balancer, only a new connection can reach the new master. */
+/* A client that reconnects opens its Telemetry stream again, which then reaches the new master. */
 static void dismiss_master_clients(struct grpc *grpc, uint64_t now_ms)
 {
     if (grpc_dismissing(grpc) && now_ms >= grpc->dismiss_ms)

@@ -161,6 +161,7 @@ static enum handled consume(struct connection *connection, struct bytes input, s
                                                                              : HANDLED_BADLY;
     struct bytes entries = {0};
     if (connection->origin.hops && frame.code == REQUEST_DUE_BATCH_PART &&
+        !(frame.flag & FRAME_FLAG_RESPONSE) &&
         share_unwrap(remoting, &frame, &entries, error) != STATUS_OK)
         return HANDLED_BADLY;
 

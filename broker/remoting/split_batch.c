@@ -33,7 +33,11 @@ enum status share_unwrap(struct remoting *remoting, struct frame *frame, struct 
     TRY(frame_measure(frame->body, &size, error));
     if (frame->encoding != FRAME_BINARY || !entries->size || size == 0 || size != frame->body.size)
         return error_set(error, STATUS_INVALID, "a share of a batch is malformed");
-    return frame_decode(frame->body, frame, &remoting->header, error);
+    TRY(frame_decode(frame->body, frame, &remoting->header, error));
+    const struct request_type *type = request_type_find(frame->code);
+    return type && type->op == OP_SEND
+               ? STATUS_OK
+               : error_set(error, STATUS_INVALID, "a share of a batch holds no send");
 }
 
 struct bytes share_select(struct remoting *remoting, struct bytes body, struct bytes entries)

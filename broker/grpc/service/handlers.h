@@ -25,6 +25,12 @@ enum status find_route(struct rpc *rpc, struct bytes topic, struct topic_route *
 /* send.c */
 method_handler grpc_send, grpc_recall;
 
+/* split_send.c */
+/* Whether the converted batch has keys of several broker groups. If so, sets `progress`. */
+bool split_send_plan(struct rpc *rpc, struct bytes topic, struct bytes batch);
+/* Forwards the next share, or answers. */
+enum status split_send_proceed(struct rpc *rpc);
+
 /* transactions.c */
 method_handler grpc_end_transaction;
 ProtobufCBinaryData show_transaction_id(const struct rpc *rpc, struct pb_arena *arena,

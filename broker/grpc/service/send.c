@@ -1,6 +1,8 @@
 /* send.c: sending messages, and recalling a delayed one. */
 #include "broker/ops/send.h"
 
+#include "broker/forward/hop.h"
+#include "broker/grpc/forward.h"
 #include "broker/grpc/service/handlers.h"
 #include "broker/grpc/service/message.h"
 #include "broker/ops/timers.h"
@@ -101,13 +103,26 @@ static enum status convert_and_send(struct rpc *rpc, struct conversion *space, s
         TRY(choose_queue(rpc, message_group_of(first), &send, error));
     if (is_transaction(first))
         TRY(clients_register_producer(rpc, send.head.topic, error));
-    TRY(rpc_run(rpc, &send.head, encode_sent, error));
-    rpc_finish(rpc);
-    return STATUS_OK;
+
+    rpc->may_split = send.batch && forwarding_has_other_groups(rpc->grpc->ops);
+    enum status status = rpc_run(rpc, &send.head, encode_sent, error);
+    if (status == STATUS_OK)
+        rpc_finish(rpc);
+    if (status != STATUS_BUSY || error->reason != REASON_WRONG_GROUP || !rpc->may_split)
+        return status;
+
+    struct origin origin = connection_origin(rpc->channel->connection);
+    rpc->may_split = false;
+    if (forwarding_target(rpc->grpc->ops, &origin, error).size &&
+        split_send_plan(rpc, send.head.topic, send.message.body))
+        return split_send_proceed(rpc);
+    return rpc_forward(rpc, OP_SEND, error) ? STATUS_WOULD_BLOCK : status;
 }
 
 enum status grpc_send(struct rpc *rpc, struct error *error)
 {
+    if (rpc->progress)
+        return split_send_proceed(rpc);
     struct conversion space = {0};
     enum status status = convert_and_send(rpc, &space, error);
     buffer_deinit(&space.properties);

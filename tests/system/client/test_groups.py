@@ -126,10 +126,12 @@ def test_topics_and_consumer_groups_span_the_broker_groups(fleet):
 
     wait_for(lambda: [group["lag"] for group in duectl.json("group")] == [4], "a lag of 4")
     assert ["t", "2", "12", "0", "no", "-"] in rows(duectl.run("topic"))
-    assert rows(duectl.run("topic", "show", "t"))[-4:] == [
-        [name, queue, "0", "3"] for name in (A, B) for queue in "01"
-    ]
-    assert [B, "t", "1", "2", "3", "1"] in rows(duectl.run("group", "show", "g"))
+    queues = rows(duectl.run("topic", "show", "t"))[-4:]
+    assert [row[:3] for row in queues] == [[name, n, "0"] for name in (A, B) for n in "01"]
+    assert sum(int(row[3]) for row in queues) == 12
+    lags = [row for row in rows(duectl.run("group", "show", "g")) if row[1:2] == ["t"]]
+    assert [[row[0], row[2], row[4]] for row in lags] == [[q[0], q[1], q[3]] for q in queues]
+    assert sum(int(row[5]) for row in lags) == 4
     duectl.run("group", "delete", "g")
     duectl.run("topic", "delete", "t")
     duectl.run("group", "show", "g", code=NOT_FOUND)

@@ -1,5 +1,7 @@
 """Any node passes a request to the broker group that owns its key, handle or receipt."""
 
+import re
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -8,6 +10,7 @@ from forwarding.clusters import KEYS, READER_PATH, TOPIC, TOPIC_PATH
 from harness import control, producers, requests
 from harness.codes import Response
 from harness.credentials import Caller
+from harness.program import PATIENCE_S
 from harness.timing import DAY, wait_for
 
 COMMIT = 8
@@ -179,3 +182,49 @@ def test_any_node_recognises_the_resend_of_a_message_without_a_key(start_cluster
         assert b.post(f"{TOPIC_PATH}/messages", id=name, delay="1h").ok()["duplicate"]
 
     assert a.get(TOPIC_PATH).ok()["timers"]["pending"] == len(KEYS)
+
+
+def field(number, value):
+    """Of protobuf, with a length of one or two bytes."""
+    size = len(value)
+    length = bytes([size] if size < 128 else [size & 127 | 128, size >> 7])
+    return bytes([number << 3 | 2]) + length + value
+
+
+def grpc_send(node, messages):
+    """No SDK sends several messages in one call, though the protocol allows it."""
+    request = b""
+    for number, properties in enumerate(messages):
+        parts = [field(1, field(2, TOPIC.encode())), field(3, field(3, b"id-%02d" % number))]
+        parts += [field(2, field(1, n.encode()) + field(2, v.encode())) for n, v in properties]
+        request += field(1, b"".join([*parts, field(4, b"body")]))
+    command = [
+        "curl",
+        "--silent",
+        "--http2-prior-knowledge",
+        "--noproxy",
+        "*",
+        "--data-binary",
+        "@-",
+    ]
+    command += ["-H", "content-type: application/grpc", "-H", "x-mq-client-id: test"]
+    command += [f"http://{node.address}/apache.rocketmq.v2.MessagingService/SendMessage"]
+    content = b"\0" + len(request).to_bytes(4, "big") + request
+    return subprocess.check_output(command, input=content, timeout=PATIENCE_S)
+
+
+def test_a_grpc_batch_is_split_and_each_message_has_its_own_status(start_cluster):
+    cluster = start_cluster(1, 1)
+    node = cluster.masters()[0]
+
+    answer = grpc_send(node, [[("DUE_KEY", key), ("TIMER_DELAY_MS", str(DAY))] for key in KEYS])
+
+    assert re.findall(rb"OK\x12\x05id-(\d\d)", answer) == [b"%02d" % n for n in range(len(KEYS))]
+    assert_spread(cluster)
+    before = cluster.keys()
+
+    answer = grpc_send(node, [[("DUE_CANCEL", key)] for key in [*KEYS, "none"]])
+
+    assert cluster.keys() in ([before[0], []], [[], before[1]])
+    assert answer.count(b"OK\x12") == len(KEYS) - sum(map(len, cluster.keys()))
+    assert b"results differ" in answer

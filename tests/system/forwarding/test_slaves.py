@@ -218,3 +218,41 @@ def test_a_master_of_the_last_release_is_named_in_a_refusal(new_group, released,
     assert answer.remark.startswith("not the master")
     assert answer.fields["redirectAddress"] == master.address
     visit(slave).get("/v1/topics").refused("not_master", master.address)
+
+
+def test_the_link_between_nodes_has_tls_if_they_enforce_it(
+    new_group, authority, certificate, secret_file, visit
+):
+    flags = {"tls": "enforcing", "tls_cert_file": certificate, "tls_ca_file": authority.file}
+    group, context = new_group(secret_file=secret_file, **flags), authority.trust()
+    master = group.add()
+    slave = group.add(slave_of=master.address)
+    for node in group.nodes:
+        node.dial = lambda node=node, **_: Caller(node, tls=context)
+        node.start()
+    group.settle()
+    body = "x" * 1_000_000
+
+    visit(slave, tls=context).put(f"{TOPIC_PATH}/timers/k", delay="1h", body=body).ok()
+
+    with closing(slave.dial()) as client:
+        assert control.shown(client, TOPIC, key="k").record.body == body.encode()
+    visit(slave).get(TOPIC_PATH).refused("forbidden", "TLS")
+
+
+def test_a_master_that_cannot_keep_up_stops_the_slave_from_reading(start_pair):
+    master, slave = start_pair(failover_timeout="1m")
+    client = slave.client()
+    client.create_topic(TOPIC)
+    flood = b"".join(client.encode(requests.send(TOPIC, bytes(100_000))) for _ in range(500))
+    master.freeze()
+
+    written = 0
+    while written < len(flood) and select.select([], [client.socket], [], 1)[1]:
+        written += client.socket.send(flood[written : written + 16384])
+
+    assert written < len(flood) // 2
+    master.thaw()
+    client.socket.sendall(flood[written:])
+    client.send(TOPIC).ok()
+    assert client.max_offset(TOPIC) == 501
