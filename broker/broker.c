@@ -286,6 +286,7 @@ bool broker_stopped(const struct broker *broker)
     if (broker_failure(broker) || broker->cluster.node_state.must_reopen)
         return true;
     return broker->stop_by_ms != NEVER &&
-           (broker->remoting.server.output_bytes + http_net(broker->http)->output_bytes == 0 ||
+           ((broker->remoting.server.output_bytes + http_net(broker->http)->output_bytes == 0 &&
+             !forwarding_awaits_changes(&broker->forwarding)) ||
             clock_monotonic_ms(broker->core.clock) >= broker->stop_by_ms);
 }
