@@ -11,7 +11,8 @@ struct remote_group {
     struct topology_group group;
     struct topology_sync *topology_sync;
     struct replica_set replica_set;
-    bool listed; /* in etcd's last answer */
+    uint64_t digest; /* of its text in etcd, which seldom changes */
+    bool listed;     /* in etcd's last answer */
 
     struct peer master;
     bool asking;
@@ -261,15 +262,25 @@ static struct remote_group *ensure_remote(struct topology_sync *sync, struct byt
     return remote;
 }
 
-static void take_record(struct topology_sync *sync, struct bytes name,
-                        const struct replica_set *replica_set)
+/* False unless it is of a group that is open for routes. */
+static bool take_record(struct topology_sync *sync, struct bytes name, struct bytes record)
 {
+    const struct topology_group *known = topology_group(topology_of(sync), name);
+    uint64_t digest = files_checksum(0, 0, record);
+    if (known && remote_group_of(known)->digest == digest)
+        return remote_group_of(known)->listed = true;
+    struct replica_set replica_set;
+    struct error error;
+    if (replica_set_decode(record, &replica_set, &error) != STATUS_OK || !replica_set.opened)
+        return false;
+
     struct remote_group *remote = ensure_remote(sync, name);
-    if (replica_set->master != remote->replica_set.master)
+    if (replica_set.master != remote->replica_set.master)
         peer_hang_up(&remote->master);
-    remote->replica_set = *replica_set;
-    remote->listed = true;
-    remote->group.master = node_public_address(replica_set_find(replica_set, replica_set->master));
+    remote->replica_set = replica_set;
+    remote->digest = digest;
+    remote->group.master = node_public_address(replica_set_find(&replica_set, replica_set.master));
+    return remote->listed = true;
 }
 
 static int compare_names(const void *left, const void *right)
@@ -403,14 +414,10 @@ void topology_sync_take_records(struct topology_sync *sync, const struct electio
     size_t count = sync->listed;
     ARRAY_EACH (entry, &answer->entries) {
         struct bytes name;
-        struct replica_set replica_set;
-        struct error error;
         if (election_is_record(election, entry, &name) && name_is_valid(name) &&
             !bytes_equal(name, core_name(core)) &&
-            member_named(core, name).state != MEMBER_DRAINED &&
-            replica_set_decode(entry->value, &replica_set, &error) == STATUS_OK &&
-            replica_set.opened && ++count <= TOPOLOGY_GROUPS_MAX)
-            take_record(sync, name, &replica_set);
+            member_named(core, name).state != MEMBER_DRAINED && count <= TOPOLOGY_GROUPS_MAX)
+            count += take_record(sync, name, entry->value);
     }
     topology->doubtful = election->asked_ms < sync->doubt_ms || count > TOPOLOGY_GROUPS_MAX ||
                          !sync->listed || lacks_a_record(sync, election, answer);

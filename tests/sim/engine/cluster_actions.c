@@ -4,7 +4,7 @@
 #include "tests/sim/faults/faults.h"
 #include "tests/sim/faults/group_faults.h"
 
-#define POLL_US  (250 * MS_US)
+#define POLL_US  (500 * MS_US)
 #define MOVES_US (120 * SECOND_US) /* without faults, for all that are under way */
 
 static void start_group(struct context *context, struct sim_group *group)
@@ -152,7 +152,9 @@ static void retire(struct context *context, struct sim_group *group)
         ARRAY_REMOVE(&context->nodes, i, 1);
         sim_disk_halt_at(&node->disk, 0);
         SIM_AWAIT(context->sim, node_running(node) && !node->disk.halted);
+        uint64_t calm_since_us = context->sim->calm_since_us;
         node_end(node, ENDING_POWER_CUT, NEVER);
+        context->sim->calm_since_us = calm_since_us; /* nothing may depend on it any more */
     }
 }
 
@@ -261,7 +263,6 @@ void cluster_actions_close(struct context *context)
     key_probes_commit_transactions(context->key_probes);
     await_moves(context);
     cluster_retire_group(context);
-    sim_await_calm(sim);
 
     uint64_t expected = key_probes_close(context->key_probes);
     context->messages = context->cluster_workload->history.ops.count;

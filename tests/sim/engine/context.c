@@ -32,6 +32,16 @@ void context_draw_layout(struct context *context, struct node *node)
     settings->scrub_interval_ms =
         context_has_group(context) && one_in(random, 2) ? 3 * SECOND_MS : 0;
 
+    if (context->groups && context->groups->small) { /* most of its time is idle */
+        settings->checkpoint_interval_ms = MINUTE_MS;
+        settings->scrub_interval_ms = 0;
+        settings->window_ms = max_u64(settings->window_ms, 3 * SECOND_MS);
+        settings->bucket_ms = one_in(random, 4) ? MINUTE_MS : 30 * MINUTE_MS;
+        settings->log_file_bytes = 64 * KIB;
+        settings->checkpoint_bytes = one_in(random, 2) ? 4 * KIB : 16 * KIB;
+        return;
+    }
+
     /* Or so little traffic would seldom fill a file. */
     if (context->pace == PACE_SHORT && one_in(random, 2))
         settings->log_file_bytes = settings->checkpoint_bytes = 4 * KIB;
@@ -59,6 +69,7 @@ static void draw_policy(struct context *context)
         retention_ms = max_u64(retention_ms, HOUR_MS);
         retention_bytes = 0;
         reserve_bytes = 8 * MIB;
+        failover_timeout_ms = context->groups->small ? 8 * SECOND_MS : failover_timeout_ms;
     }
     ARRAY_EACH (each, &context->nodes) {
         struct node *node = *each;
@@ -116,7 +127,7 @@ void context_init(struct context *context, uint64_t seed)
     struct profile profile = profile_of(seed);
     size_t count = profile.mode == FLEET_ALONE ? 1 : ONE_OF(&first, group_sizes);
     if (profile.moves)
-        count = between(&first, 1, 3);
+        count = between(&first, 1, profile.small ? 2 : 3);
     struct world *world = world_create(seed, profile.mode, count);
     *context = (struct context){
         .pace = profile.pace,
@@ -126,7 +137,7 @@ void context_init(struct context *context, uint64_t seed)
         .fleet = &world->fleet,
         .monitor = &world->monitor,
         .node = world->fleet.nodes.items,
-        .groups = profile.moves ? groups_create(world) : NULL,
+        .groups = profile.moves ? groups_create(world, profile.small) : NULL,
     };
     for (size_t i = 0; i < (profile.moves ? context->groups->count : 1); i++)
         ARRAY_EACH (node, i ? &context->groups->items[i].fleet->nodes : &world->fleet.nodes)

@@ -12,15 +12,14 @@ static void add_group(struct groups *groups, size_t node_count)
 }
 
 /* The order of the names decides who leads a move, and who is the heir in a drain. */
-struct groups *groups_create(struct world *world)
+struct groups *groups_create(struct world *world, bool small)
 {
-    static const size_t sizes[] = {1, 2, 2, 2};
     const char *names[GROUPS_MAX] = {"east", "north", "south", "west"};
     struct random *random = &world->sim.random;
     struct groups *groups = NEW(struct groups);
-    *groups = (struct groups){world, {{&world->fleet, &world->monitor, GROUP_UNBORN}}, 1};
-    for (uint64_t count = between(random, 2, GROUPS_MAX); groups->count < count;)
-        add_group(groups, ONE_OF(random, sizes));
+    *groups = (struct groups){world, {{&world->fleet, &world->monitor, GROUP_UNBORN}}, 1, small};
+    for (uint64_t count = between(random, 2, GROUPS_MAX - small); groups->count < count;)
+        add_group(groups, one_in(random, 4) == small ? 2 : 1);
 
     size_t left = GROUPS_MAX;
     ARRAY_EACH (group, groups) {

@@ -22,6 +22,7 @@ struct groups {
     struct world *world;
     struct sim_group items[GROUPS_MAX];
     size_t count;
+    bool small; /* as in struct profile */
 };
 
 static inline const char *sim_group_name(const struct sim_group *group)
@@ -30,7 +31,7 @@ static inline const char *sim_group_name(const struct sim_group *group)
 }
 
 /* Draws their sizes and names. No node is started. */
-struct groups *groups_create(struct world *world);
+struct groups *groups_create(struct world *world, bool small);
 void groups_destroy(struct groups *groups);
 
 /* Any group in that state; NULL if there is none. */

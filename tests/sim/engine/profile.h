@@ -15,6 +15,7 @@ struct profile {
     enum fleet_mode mode;
     enum pace pace;
     bool moves; /* it has several broker groups, between which keys move */
+    bool small; /* of those: few nodes, timers and actions, so that very many can be run */
 };
 
 /* From here on, every seed has moves. */
@@ -26,6 +27,6 @@ static inline struct profile profile_of(uint64_t seed)
         [1] = FLEET_ETCD, [3] = FLEET_ETCD, [5] = FLEET_MANUAL}; /* by the last digit */
     enum pace pace = seed % 2000 < 10 ? PACE_LONG : PACE_SHORT;
     if (seed >= FIRST_MOVES_SEED || (seed % 20 == 17 && pace == PACE_SHORT))
-        return (struct profile){FLEET_ETCD, PACE_SHORT, true};
-    return (struct profile){modes[seed % 10], pace, false};
+        return (struct profile){FLEET_ETCD, PACE_SHORT, true, seed % 200 != 17};
+    return (struct profile){modes[seed % 10], pace, false, false};
 }

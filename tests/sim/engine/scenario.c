@@ -183,6 +183,8 @@ static uint64_t draw_action_count(const struct context *context)
 {
     if (context->pace == PACE_LONG)
         return between(context->random, 10, 150);
+    if (context->groups && context->groups->small)
+        return between(context->random, 3, 6);
     return between(context->random, 8, context_has_group(context) ? 20 : 36);
 }
 

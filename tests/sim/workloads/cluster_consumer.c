@@ -2,7 +2,7 @@
 
 #include "proto/model/properties.h"
 
-#define POLL_US_MAX (1000 * MS_US)
+#define POLL_US_MAX (8 * SECOND_US)
 
 static bool fired_before(const struct firing *a, const struct firing *b)
 {

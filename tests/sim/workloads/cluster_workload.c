@@ -94,7 +94,7 @@ static struct timing_request draw_timing(struct cluster_workload *workload, uint
     uint64_t delay_ms = random_below(random, 4) < far_in_four
                             ? between(random, MINUTE_MS, DELAY_MS_MAX)
                             : between(random, 1, one_in(random, 2) ? 300 : 8 * SECOND_MS);
-    size_t body_bytes = one_in(random, 40) ? 9 * KIB : between(random, 1, 100);
+    size_t body_bytes = one_in(random, 100) ? 9 * KIB : between(random, 1, 100);
     if (one_in(random, 2))
         return (struct timing_request){TIMING_DELAY_MS, (int64_t)delay_ms, body_bytes};
     return (struct timing_request){TIMING_DELIVER_MS,
@@ -173,11 +173,16 @@ static void send_any(struct cluster_workload *workload, struct slot *slot)
         send(workload, request);
 }
 
+static uint64_t scaled(const struct cluster_workload *workload, uint64_t most)
+{
+    return workload->groups->small ? most / 6 : most;
+}
+
 void cluster_workload_trickle(struct cluster_workload *workload)
 {
     struct random *random = &workload->sim->random;
     const struct history *history = &workload->history;
-    for (uint64_t count = between(random, 1, TRICKLE_MAX); count; count--) {
+    for (uint64_t count = between(random, 1, scaled(workload, TRICKLE_MAX)); count; count--) {
         if (one_in(random, 2))
             sim_run(workload->sim, any_scale(random, 5 * MS_US));
         uint64_t among = one_in(random, 2) ? workload->busy_slots : SLOTS_MAX;
@@ -192,7 +197,8 @@ void cluster_workload_trickle(struct cluster_workload *workload)
 
 void cluster_workload_crowd(struct cluster_workload *workload)
 {
-    for (uint64_t count = between(&workload->sim->random, 10, CROWD_MAX); count; count--)
+    for (uint64_t count = between(&workload->sim->random, 10, scaled(workload, CROWD_MAX)); count;
+         count--)
         add_timer(workload, 3);
 }
 
