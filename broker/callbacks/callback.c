@@ -346,6 +346,7 @@ static enum op_progress pop(struct callback *callback)
         .count_max = max_u64(pop_count(callback), 1),
         .wait_ms = is_idle(callback) ? 0 : POP_WAIT_MS,
         .invisible_ms = (int64_t)callback->config.timeout_ms + INVISIBLE_MARGIN_MS,
+        .ignores_range = true,
         .subscribe = true,
         .spares_last_attempt = true,
     };
@@ -474,6 +475,7 @@ static union settle_request settle_request_for(const struct held_message *messag
             .ack = {request_for(message->callback, OP_ACK), message->receipt}};
     return (union settle_request){.extend = {request_for(message->callback, OP_EXTEND),
                                              message->receipt, (int64_t)message->back_off_ms,
+                                             .ignores_range = true,
                                              .failure_count = &message->failure_count,
                                              .reason = bytes_of_text(message->failure.text)}};
 }

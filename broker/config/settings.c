@@ -59,6 +59,17 @@ const struct setting settings_table[] = {
      "The delay of each level, for the property DELAY and for retries", parse_delay_levels,
      LIVE(delay_levels), 0, DURATION_MS_MAX},
 
+    {"delay-max", "TIME", "3653d",
+     "How far ahead a send or a move may put a timer; levels and repeat rules are exempt",
+     parse_duration, LIVE(delay_ms_max), SECOND_MS, AHEAD_MS_MAX},
+
+    {"invisible-min", "TIME", "0", "The shortest invisible time that a pop may ask for",
+     parse_duration, LIVE(invisible_ms_min), 0, AHEAD_MS_MAX},
+
+    {"invisible-max", "TIME", "3653d",
+     "The longest invisible time that a consumer may ask for, in a pop or later", parse_duration,
+     LIVE(invisible_ms_max), SECOND_MS, AHEAD_MS_MAX},
+
     {"auto-create-topics", "yes|no", "yes", "Whether a topic appears on first use", parse_choice,
      LIVE(auto_create_topics), 0, 0},
 

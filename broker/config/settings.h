@@ -86,6 +86,9 @@ struct settings {
     uint64_t clock_wait_ms;
 
     struct delay_levels delay_levels;
+    uint64_t delay_ms_max;
+    uint64_t invisible_ms_min;
+    uint64_t invisible_ms_max;
     enum choice auto_create_topics;
     enum choice auto_create_groups;
     uint64_t auto_queues_max;

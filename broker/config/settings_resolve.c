@@ -107,6 +107,8 @@ enum status settings_settle(struct settings *settings, bool has_broker_conf, str
         error_set(error, STATUS_INVALID, "no data folder is set");
         return error_hint(error, "start like this: duemq --data ./data (--help lists all flags)");
     }
+    if (settings->invisible_ms_min > settings->invisible_ms_max)
+        return error_set(error, STATUS_INVALID, "invisible-min is over invisible-max");
     TRY(settle_tls(settings, error));
     return check_group(settings, error);
 }

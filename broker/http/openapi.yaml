@@ -956,7 +956,8 @@ components:
           type: array
           items:
             type: object
-            properties: {brokerName: *text, topic: *text, queue: *integer, offset: *integer, maxOffset: *integer, lag: *integer}
+            properties: {brokerName: *text, topic: *text, queue: *integer, offset: *integer, maxOffset: *integer, lag: *integer,
+                         dead: {type: boolean, description: A queue of its dead letters. The group's lag leaves it out}}
     Groups:
       type: object
       allOf: *gathered

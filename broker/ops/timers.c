@@ -94,10 +94,12 @@ static enum status plan_move(const struct op_call *call, const struct timer_requ
     struct buffer text = BUFFER_OVER(digits);
     buffer_append_decimal(&text, due.ms);
     if (due.kind == DUE_AFTER)
-        return schedule_read_delay((struct property){BYTES("delayMs"), buffer_bytes(&text)}, now_ms,
-                                   &move->due_ms, error);
-    return schedule_read_instant((struct property){BYTES("deliverMs"), buffer_bytes(&text)}, now_ms,
-                                 &move->due_ms, error);
+        TRY(schedule_read_delay((struct property){BYTES("delayMs"), buffer_bytes(&text)}, now_ms,
+                                &move->due_ms, error));
+    else
+        TRY(schedule_read_instant((struct property){BYTES("deliverMs"), buffer_bytes(&text)},
+                                  now_ms, &move->due_ms, error));
+    return schedule_check_delay(call->core->settings, move->due_ms, now_ms, error);
 }
 
 enum status op_move_timer(struct op_call *call, struct error *error)

@@ -76,9 +76,8 @@ enum status inflight_ensure_topic(struct core *core, const struct topic *topic,
                         inflight, error);
 }
 
-/* Resent dead letters go to the
- * ordinary in-flight topic, so that is made for orderly pops too. Queue 0's ordered topic lets
- * other pops tell in one look-up that there are none. */
+/* Resent dead letters go to the ordinary in-flight topic, so that is made for orderly pops too.
+ * Queue 0's ordered topic lets other pops tell in one look-up that there are none. */
 enum status inflight_ensure_destination(struct core *core, const struct pop_delivery *pop_delivery,
                                         struct topic **inflight, struct error *error)
 {

@@ -263,6 +263,7 @@ uint64_t pop_timeouts_step(struct core *core)
     if (now_ms < timeouts->scan_ms)
         return timeouts->scan_ms;
 
+    /* A master serves only once all that it has inherited is committed, so no read falls short. */
     struct reread_job found = {.job = {read_all, finish_reading, must_wait},
                                .core = core,
                                .committed = store_committed(&core->store)};

@@ -137,6 +137,15 @@ static enum status examine(struct core *core, const struct message *message, uin
                          schedule, &core->properties, error);
 }
 
+/* The checks that depend on settings, which may change before a transaction is committed. */
+static enum status check_new(struct core *core, struct schedule *schedule, uint64_t now_ms,
+                             struct error *error)
+{
+    if (schedule->timed && !schedule->level)
+        TRY(schedule_check_delay(core->settings, schedule->due_ms, now_ms, error));
+    return repeats_check_new(core, schedule, error);
+}
+
 static struct accepted accepted_before(const struct key_event *first, struct bytes business_key)
 {
     return (struct accepted){
@@ -215,7 +224,7 @@ static enum status examine_all(struct core *core, const struct send *send, uint6
             status = check_combination(send, &send->messages[i].message, first, error);
         /* A transaction's message was checked when it began. */
         if (status == STATUS_OK && !send->validated_ms)
-            status = repeats_check_new(core, first, error);
+            status = check_new(core, first, now_ms, error);
         if (status == STATUS_OK)
             status = resends_check(core, first, error);
         send->messages[i].key_use = key_use_of(first);
@@ -244,7 +253,7 @@ static enum status examine_batch(struct core *core, const struct send *send, uin
         common->expire_ms || common->jitter_ms)
         return error_set(error, STATUS_INVALID,
                          "DUE_* properties belong on the messages of a batch, not on the batch");
-    return STATUS_OK;
+    return check_new(core, common, now_ms, error);
 }
 
 /* A consumer whose request for a retry failed sends the message to the retry topic itself. An
@@ -487,7 +496,7 @@ enum status produce_validate(struct core *core, struct send *send, struct error 
     struct destination to = {.now_ms = clock_wall_ms(core->clock)};
     struct schedule schedule = {0};
     TRY(examine(core, &send->messages[0].message, to.now_ms, &schedule, error));
-    TRY(repeats_check_new(core, &schedule, error));
+    TRY(check_new(core, &schedule, to.now_ms, error));
     TRY(resends_check(core, &schedule, error));
     if (send->batch || schedule.cancel_key.size)
         return error_set(error, STATUS_INVALID,

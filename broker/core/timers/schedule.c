@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "base/time/instant.h"
+#include "base/units.h"
 #include "broker/core/timers/property_values.h"
 #include "broker/core/timers/repeat_plan.h"
 #include "broker/core/timers/repeat_rule.h"
@@ -156,6 +157,16 @@ enum status schedule_read_instant(struct property property, uint64_t now_ms, uin
                                error);
     *due_ms = value > 0 ? (uint64_t)value : now_ms;
     return STATUS_OK;
+}
+
+enum status schedule_check_delay(const struct settings *settings, uint64_t due_ms, uint64_t now_ms,
+                                 struct error *error)
+{
+    if (due_ms <= now_ms + settings->delay_ms_max)
+        return STATUS_OK;
+    error_set(error, STATUS_INVALID, "the due time is over the limit of %s from now",
+              units_show_duration(settings->delay_ms_max).text);
+    return error_hint(error, "give an earlier time, or raise the broker's setting delay-max");
 }
 
 /* Whether DELAY is still what the message was delivered with. */

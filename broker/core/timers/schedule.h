@@ -52,6 +52,10 @@ enum status schedule_read_delay(struct property property, uint64_t now_ms, uint6
 enum status schedule_read_instant(struct property property, uint64_t now_ms, uint64_t *due_ms,
                                   struct error *error);
 
+/* Whether the setting delay-max allows a time that a client has given. */
+enum status schedule_check_delay(const struct settings *settings, uint64_t due_ms, uint64_t now_ms,
+                                 struct error *error);
+
 /* Appends the properties that schedule_read would turn into this timer's key, repeat and expiry. */
 void schedule_write(struct buffer *out, const struct timer *timer);
 

@@ -45,8 +45,8 @@ method_handler grpc_receive;
 method_handler grpc_ack, grpc_change_invisible, grpc_dead_letter;
 ProtobufCBinaryData show_receipt(struct pb_arena *arena, struct receipt_handle receipt);
 /* `duration` may be NULL, which is refused. */
-enum status read_invisible_ms(struct rpc *rpc, const Pb__Time *duration, int64_t *invisible_ms,
-                              struct error *error);
+enum status read_invisible_ms(struct rpc *rpc, enum op_id op, const Pb__Time *duration,
+                              int64_t *invisible_ms, struct error *error);
 
 /* clients.c */
 method_handler grpc_heartbeat, grpc_terminate;

@@ -2,7 +2,6 @@
  * same text as over HTTP. */
 #include "broker/grpc/service/handlers.h"
 #include "broker/ops/consume/receipt.h"
-#include "proto/model/limits.h"
 
 enum {
     ACK_ENTRIES_MAX = 1024
@@ -21,15 +20,15 @@ static enum status read_receipt(struct rpc *rpc, ProtobufCBinaryData handle,
                                : refuse_with(rpc, PB__CODE__INVALID_RECEIPT_HANDLE, status);
 }
 
-enum status read_invisible_ms(struct rpc *rpc, const Pb__Time *duration, int64_t *invisible_ms,
-                              struct error *error)
+enum status read_invisible_ms(struct rpc *rpc, enum op_id op, const Pb__Time *duration,
+                              int64_t *invisible_ms, struct error *error)
 {
-    *invisible_ms = duration ? pb_time_ms(duration) : -1;
-    if (*invisible_ms >= 0 && *invisible_ms <= (int64_t)AHEAD_MS_MAX)
-        return STATUS_OK;
-    return refuse_with(
-        rpc, PB__CODE__ILLEGAL_INVISIBLE_TIME,
-        error_set(error, STATUS_INVALID, "give an invisible duration from 0 to 10 years"));
+    *invisible_ms = duration ? pb_time_ms(duration) : 0;
+    enum status status = duration
+                             ? pop_check_invisible(rpc->grpc->settings, op, *invisible_ms, error)
+                             : error_set(error, STATUS_INVALID, "give an invisible duration");
+    return status == STATUS_OK ? status
+                               : refuse_with(rpc, PB__CODE__ILLEGAL_INVISIBLE_TIME, status);
 }
 
 /* A push consumer retries every second, forever, unless it is told that the handle is invalid.
@@ -108,7 +107,8 @@ enum status grpc_change_invisible(struct rpc *rpc, struct error *error)
     struct extend_response extended = {0};
     TRY(read_topic(rpc, request->topic, &extend.head.topic, error));
     TRY(read_group(rpc, request->group, &extend.head.group, error));
-    TRY(read_invisible_ms(rpc, request->invisible_duration, &extend.invisible_ms, error));
+    TRY(read_invisible_ms(rpc, OP_EXTEND, request->invisible_duration, &extend.invisible_ms,
+                          error));
     TRY(read_receipt(rpc, request->receipt_handle, &extend.receipt, error));
     enum status status = ask_about_receipt(rpc, &extend.head, &extended, sizeof(extended), error);
     if (status == STATUS_WOULD_BLOCK)

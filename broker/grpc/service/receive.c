@@ -109,7 +109,7 @@ enum status grpc_receive(struct rpc *rpc, struct error *error)
     if (request->auto_renew)
         TRY(holders_find(rpc, &pop.holder, error));
     else
-        TRY(read_invisible_ms(rpc, request->invisible_duration, &pop.invisible_ms, error));
+        TRY(read_invisible_ms(rpc, OP_POP, request->invisible_duration, &pop.invisible_ms, error));
     rpc->progress = topic;
     TRY(rpc_run(rpc, &pop.head, encode_popped, error));
     /* A pop that is answered at once borrows from the request until it returns. */

@@ -9,6 +9,7 @@ enum {
     MESSAGE_GROUP_BYTES_MAX = 63,
     MESSAGE_ID_BYTES_MAX = 255,
     TRACE_CONTEXT_BYTES_MAX = 4 * KIB,
+    LIKELY_SECONDS_MIN = 1000000000, /* as seconds since 1970, the year 2001 */
 };
 
 static bool has_control_character(struct bytes text)
@@ -122,6 +123,14 @@ static enum status add_texts(struct rpc *rpc, const Pb__SentProperties *system, 
     return STATUS_OK;
 }
 
+/* A timestamp has a unit, so a tiny one is just in the past, which 0 says. One that looks like
+ * today's time in seconds is still refused later, since most SDKs take it as a plain number. */
+static int64_t delivery_ms_of(const Pb__Time *timestamp)
+{
+    int64_t delivery_ms = pb_time_ms(timestamp);
+    return delivery_ms < LIKELY_SECONDS_MIN ? 0 : delivery_ms;
+}
+
 /* gRPC has no producer groups, so the topic's name stands for the group of all its producers. */
 static void add_transaction(const Pb__SentMessage *sent, struct buffer *out)
 {
@@ -153,7 +162,7 @@ enum status message_from_pb(struct rpc *rpc, const Pb__SentMessage *sent, struct
     TRY(add_keys(rpc, system, properties, error));
     if (system->delivery_timestamp)
         properties_append_i64(properties, BYTES(PROPERTY_DELIVER_MS),
-                              pb_time_ms(system->delivery_timestamp));
+                              delivery_ms_of(system->delivery_timestamp));
     if (system->message_type == PB__MESSAGE_TYPE__TRANSACTION)
         add_transaction(sent, properties);
 

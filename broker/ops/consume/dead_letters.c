@@ -168,10 +168,10 @@ enum status op_list_dead_letters(struct op_call *call, struct error *error)
     if (!range.queue.topic)
         return op_answer(call, &(struct dead_letters_response){0});
 
-    range.low =
-        request->from_offset == DEAD_LETTERS_FROM_FIRST
-            ? dead_letters_first(catalog, request->head.group, range.queue)
-            : max_u64(request->from_offset, catalog_queue(catalog, range.queue)->min_offset);
+    /* A resend of the last page may have moved the first past where this page was to start. */
+    range.low = dead_letters_first(catalog, request->head.group, range.queue);
+    if (request->from_offset != DEAD_LETTERS_FROM_FIRST)
+        range.low = max_u64(range.low, request->from_offset);
     range = narrow(call, range, &request->choice);
     range.high = letter_choice_takes_all(&request->choice) ? range.low + request->limit : NEVER;
     struct page_job *page = plan_page(call, range, &request->choice);

@@ -41,28 +41,50 @@ static void find_age(struct group_report *report, json_t *object, struct queue_i
     }
 }
 
+static uint64_t lag_in(const struct group *group, const struct topic *topic, uint32_t number)
+{
+    const struct queue *queue = &topic->queues.items[number];
+    const struct group_offset *known = group_offset(group, (struct queue_id){topic->id, number});
+    return minus_u64(queue->end_offset, max_u64(known ? known->offset : 0, queue->min_offset));
+}
+
+static json_t *add_queue_row(json_t *rows, const struct group *group, const struct topic *topic,
+                             uint32_t number)
+{
+    const struct group_offset *known = group_offset(group, (struct queue_id){topic->id, number});
+    json_t *row = report_add_object(rows, NULL);
+    json_object_set_new(row, "topic", json_of_bytes(topic->name));
+    report_set_count(row, "queue", number);
+    json_object_set_new(row, "offset", json_integer(known ? (json_int_t)known->offset : -1));
+    report_set_count(row, "maxOffset", topic->queues.items[number].end_offset);
+    report_set_count(row, "lag", lag_in(group, topic, number));
+    return row;
+}
+
 /* Returns the group's lag in the queue, and adds a row to the object's "queues" if it has those. */
 static uint64_t describe_progress(struct group_report *report, json_t *object,
                                   const struct group *group, const struct topic *topic,
                                   uint32_t number)
 {
-    const struct queue *queue = &topic->queues.items[number];
-    struct queue_id id = {topic->id, number};
-    const struct group_offset *known = group_offset(group, id);
-    uint64_t offset = max_u64(known ? known->offset : 0, queue->min_offset);
-    uint64_t lag = minus_u64(queue->end_offset, offset);
+    uint64_t lag = lag_in(group, topic, number);
     if (lag)
-        find_age(report, object, id, offset);
+        find_age(report, object, (struct queue_id){topic->id, number},
+                 topic->queues.items[number].end_offset - lag);
     json_t *rows = json_object_get(object, "queues");
-    if (rows && !topic->internal) {
-        json_t *row = report_add_object(rows, NULL);
-        json_object_set_new(row, "topic", json_of_bytes(topic->name));
-        report_set_count(row, "queue", number);
-        json_object_set_new(row, "offset", json_integer(known ? (json_int_t)known->offset : -1));
-        report_set_count(row, "maxOffset", queue->end_offset);
-        report_set_count(row, "lag", lag);
-    }
+    if (rows && !topic->internal)
+        add_queue_row(rows, group, topic, number);
     return lag;
+}
+
+/* The duectl of release 0.1.0 finds the dead letters by these rows. */
+static void describe_dead_queues(json_t *rows, const struct catalog *catalog,
+                                 const struct group *group)
+{
+    const struct topic *dead = dead_letters_topic(catalog, group->name);
+    if (!dead || group_subscription(group, dead->name))
+        return;
+    for (uint32_t i = 0; i < dead->queues.count; i++)
+        json_object_set_new(add_queue_row(rows, group, dead, i), "dead", json_true());
 }
 
 /* Its dead letters are no part of it, unless it subscribes to them. */
@@ -128,8 +150,10 @@ static void describe_group(struct group_report *report, json_t *list, const stru
     report_set_count(object, "held", group->held_count);
     report_set_count(object, "dropped", group->dropped_count);
     describe_control(object, core, group);
-    if (in_full)
+    if (in_full) {
+        describe_dead_queues(json_object_get(object, "queues"), catalog, group);
         describe_consumers(object, group, online);
+    }
 }
 
 /* A queue index that cannot be read must not hide the other figures. */

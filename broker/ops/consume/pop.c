@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "broker/core/consume/groups.h"
 #include "broker/core/topics.h"
 #include "broker/ops/consume/handlers.h"
@@ -35,12 +36,19 @@ static void answer(struct pop *pop, struct pop_result result)
     session_read_finish(read, result.outcome == POP_ABANDONED ? NULL : &response, result.error);
 }
 
-static enum status check_invisible_ms(int64_t invisible_ms, struct error *error)
+/* Applications look for RocketMQ's words, "too small" and "too large". */
+enum status pop_check_invisible(const struct settings *settings, enum op_id op,
+                                int64_t invisible_ms, struct error *error)
 {
-    if (invisible_ms < 0 || invisible_ms > (int64_t)AHEAD_MS_MAX)
-        return error_set(error, STATUS_INVALID,
-                         "invisibleTime is %" PRId64 ", not from 0 ms to 10 years", invisible_ms);
-    return STATUS_OK;
+    uint64_t min_ms = op == OP_POP ? settings->invisible_ms_min : 0;
+    uint64_t max_ms = settings->invisible_ms_max;
+    if (invisible_ms >= (int64_t)min_ms && invisible_ms <= (int64_t)max_ms)
+        return STATUS_OK;
+    return error_set(error, STATUS_INVALID,
+                     "the invisibleTime is too %s: %" PRId64 " ms is not from %s to %s",
+                     invisible_ms < (int64_t)min_ms ? "small" : "large", invisible_ms,
+                     units_show_duration(min_ms).text,
+                     max_ms == AHEAD_MS_MAX ? "10 years" : units_show_duration(max_ms).text);
 }
 
 static enum status subscribe(const struct op_call *call, const struct pop_request *request,
@@ -89,7 +97,8 @@ enum status op_pop(struct op_call *call, struct error *error)
     struct session_read *read;
     TRY(name_check("group", request->head.group, GROUP_BYTES_MAX, error));
     TRY(op_check_consuming_dead_letters(call, error));
-    TRY(check_invisible_ms(request->invisible_ms, error));
+    if (!request->holder && !request->ignores_range)
+        TRY(pop_check_invisible(call->core->settings, OP_POP, request->invisible_ms, error));
     if (request->subscribe)
         TRY(subscribe(call, request, error));
     TRY(topic_ensure_if_routed(call->core, request->head.topic, &topic, error));
@@ -173,7 +182,8 @@ enum status op_extend(struct op_call *call, struct error *error)
 {
     const struct extend_request *request = REQUEST_OF(call, struct extend_request);
     struct delivered delivered;
-    TRY(check_invisible_ms(request->invisible_ms, error));
+    if (!request->backs_off && !request->dead_letter && !request->ignores_range)
+        TRY(pop_check_invisible(call->core->settings, OP_EXTEND, request->invisible_ms, error));
     TRY(find_delivered(call, request->receipt, &delivered, error));
     struct delivered extended = delivered;
     struct extension extension = {.invisible_ms = (uint64_t)request->invisible_ms,

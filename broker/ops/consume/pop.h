@@ -3,6 +3,7 @@
  * topic and a consumer group. */
 #pragma once
 
+#include "broker/config/settings.h"
 #include "broker/core/consume/filters.h"
 #include "broker/core/consume/leases.h"
 #include "broker/ops/consume/message_batch.h"
@@ -22,7 +23,8 @@ struct pop_request {
     uint64_t count_max;    /* 0, or more than POP_MESSAGES_MAX, means POP_MESSAGES_MAX */
     size_t compressed_max; /* of those, how many may have compressed bodies; 0 for all */
     uint64_t wait_ms;      /* cut to 60 s */
-    int64_t invisible_ms;  /* from 0 to 10 years */
+    int64_t invisible_ms;  /* see pop_check_invisible */
+    bool ignores_range;    /* the broker itself has chosen that time, so it is not checked */
     /* For a consumer that sends no heartbeats: first creates the topic and the consumer group if
      * need be, and records the subscription, so that the group's lag shows. */
     bool subscribe;
@@ -41,6 +43,11 @@ struct pop_request {
     /* With a holder; may be empty. A pop that repeats it gives back what the first was given. */
     struct bytes attempt_id;
 };
+
+/* Whether the settings allow that invisible time in an OP_POP or an OP_EXTEND. The minimum is only
+ * for a pop, so that a message can always be given back at once. */
+enum status pop_check_invisible(const struct settings *settings, enum op_id op,
+                                int64_t invisible_ms, struct error *error);
 
 /* A holder stands for one consumer whose messages the broker keeps invisible. Close it when the
  * consumer has gone, and its messages come again in a second. With `uncounted`, which suits a
@@ -83,7 +90,8 @@ struct ack_request {
 struct extend_request {
     struct op_request head;
     struct receipt_handle receipt;
-    int64_t invisible_ms; /* from 0 to 10 years */
+    int64_t invisible_ms; /* see pop_check_invisible */
+    bool ignores_range;   /* as in a pop_request */
     bool uncounted;       /* this delivery uses up none of the message's retries */
     bool dead_letter; /* the message becomes a dead letter now, and no receipt handle is valid */
     /* NULL, or how many of its retries the message has used up, this delivery included. */

@@ -162,7 +162,7 @@ static void encode_config(const struct op_caller *caller, const void *result,
     buffer_printf(out, "autoCreateSubscriptionGroup=%s\n",
                   truth(settings->auto_create_groups == CHOICE_YES));
     buffer_printf(out, "aclEnable=%s\n", truth(settings->users_file[0]));
-    buffer_printf(out, "timerMaxDelaySec=%" PRIu64 "\n", AHEAD_MS_MAX / SECOND_MS);
+    buffer_printf(out, "timerMaxDelaySec=%" PRIu64 "\n", settings->delay_ms_max / SECOND_MS);
     buffer_printf(out, "timerPrecisionMs=1\nflushDiskType=SYNC_FLUSH\nenablePropertyFilter=true\n"
                        "recallMessageEnable=true\nuseServerSideResetOffset=true\n");
     report_send(to);

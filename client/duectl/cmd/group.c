@@ -61,6 +61,14 @@ static void print_section(const struct column *columns, json_t *rows)
     table_print(columns, rows);
 }
 
+/* Dead letters have their own line, and are no lag. */
+static void remove_dead_queues(json_t *queues)
+{
+    for (size_t i = json_array_size(queues); i-- > 0;)
+        if (json_is_true(json_at(json_array_get(queues, i), "dead")))
+            json_array_remove(queues, i);
+}
+
 enum due_status run_group_show(struct invocation *invocation, struct due_error *error)
 {
     json_t *group;
@@ -79,6 +87,7 @@ enum due_status run_group_show(struct invocation *invocation, struct due_error *
     table_print_one(lines, group);
     print_section(member_columns, json_at(group, "members"));
     print_section(subscription_columns, json_at(group, "subscriptions"));
+    remove_dead_queues(json_at(group, "queues"));
     print_section(&queue_columns[invocation->masters.count == 1], json_at(group, "queues"));
     json_decref(group);
     return DUE_OK;

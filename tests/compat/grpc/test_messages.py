@@ -36,6 +36,15 @@ def test_delayed_messages_come_at_their_times_and_never_early(app):
     assert all(each.due_ms == times[each.body] for each in got if each.body != b"past")
 
 
+def test_a_tiny_timestamp_is_past_but_one_that_looks_like_seconds_is_refused(app):
+    app.start_consumer("simple", "orders")
+    app.send("orders", b"1970", due_ms=10 * SECOND)
+
+    assert bodies(app.receive()) == [b"1970"]
+    with pytest.raises(RefusedError, match="seconds"):
+        app.send("orders", due_ms=now_ms() // SECOND // SECOND * SECOND)
+
+
 def test_a_timer_years_ahead_is_recalled_unless_it_was_cancelled_first(app, client):
     due_ms = in_seconds(0) + 9 * YEAR
     first = app.send("orders", due_ms=due_ms)

@@ -147,3 +147,61 @@ Test(open_pops, outlast_retention_and_hold_it_up_only_briefly)
         finish(&rig, &worker);
     }
 }
+
+/* The master starts with an old commit point, and cannot raise it while its slave is away. */
+Test(open_pops, wait_until_a_restarted_master_knows_their_messages_to_be_committed)
+{
+    struct rig rig = rig_create_group(FLEET_MANUAL, 2);
+    struct worker worker;
+    struct receipt_handle receipt;
+    rig.settings->checkpoint_interval_ms = HOUR_MS;
+    fleet_start(rig.fleet);
+    sim_await_calm(rig.sim);
+    admin_create_queues(&rig.world->admin, "tasks", 1);
+    worker_init(&worker, rig.fleet);
+    worker_send(&worker, 7, "", 1);
+    pop_one(&worker, SECOND_MS, &receipt);
+
+    node_end(&rig.fleet->nodes.items[1], ENDING_POWER_CUT, 20 * SECOND_US);
+    node_end(rig.node, ENDING_POWER_CUT, 5 * SECOND_US);
+    rig_run(&rig, MINUTE_MS);
+    sim_await_calm(rig.sim);
+
+    cr_assert_eq(worker_figure(&rig.world->admin, "dropped"), 0);
+    cr_assert_eq(pop_one(&worker, MINUTE_MS, &receipt).message.user_flag, 7);
+    finish(&rig, &worker);
+}
+
+/* On a full disk, a copy is made only if it lets retention go on. */
+Test(open_pops, take_acknowledgements_and_lose_nothing_on_a_full_disk)
+{
+    for (int expires = 0; expires < 2; expires++) {
+        struct rig rig = rig_create();
+        struct worker worker;
+        struct receipt_handle acknowledged;
+        struct receipt_handle forgotten;
+        rig.settings->log_file_bytes = 16 * KIB;
+        rig.settings->checkpoint_interval_ms = 200;
+        rig.settings->retention_ms = expires ? MINUTE_MS : DAY_MS;
+        start(&rig, &worker);
+        worker_send(&worker, 1, "", 20 * KIB);
+        worker_send(&worker, 2, "", 20 * KIB);
+        pop_one(&worker, 10 * SECOND_MS, &acknowledged);
+        uint64_t position = pop_one(&worker, 10 * SECOND_MS, &forgotten).position;
+
+        rig.disk->capacity_bytes =
+            sim_files_bytes(rig.disk, "") + rig.settings->disk_reserve_bytes / 4;
+        rig_run(&rig, 20 * SECOND_MS);
+        cr_assert_eq(copy_count(&rig), 0);
+        cr_assert(worker_ack(&worker, acknowledged));
+        rig_run(&rig, 15 * MINUTE_MS);
+        cr_assert_eq(copy_count(&rig), expires);
+        cr_assert_eq(log_start(&rig) > position, expires);
+
+        rig.disk->capacity_bytes = GIB;
+        rig_run(&rig, 5 * SECOND_MS);
+        cr_assert_eq(pop_one(&worker, MINUTE_MS, &forgotten).message.user_flag, 2);
+        cr_assert_eq(worker_pop(&worker, 1, MINUTE_MS).size, 0);
+        finish(&rig, &worker);
+    }
+}

@@ -103,7 +103,8 @@ def test_the_back_off_doubles_to_its_limit_and_the_retry_shows(server, api, visi
     [letter] = api.get(DEAD).ok()["letters"]
     assert (letter["attempts"], letter["reason"]) == (4, "last")
     assert figures(api, "retrying", "lag", "deadLetters") == (0, 0, 1)
-    assert {row["lag"] for row in api.get(GROUP).ok()["queues"]} == {0}
+    rows = api.get(GROUP).ok()["queues"]
+    assert {(row["lag"], row.get("dead")) for row in rows} == {(0, None), (1, True)}
 
 
 def test_a_last_attempt_that_times_out_says_so(api):

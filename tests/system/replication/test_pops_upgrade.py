@@ -1,8 +1,12 @@
-"""Pops and group control in a group that still has a node of the last release."""
+"""Pops, group control and dead letters beside the programs of the last release."""
+
+import json
+import subprocess
 
 from client.shell import Duectl
+from harness import consumers
 from harness.consumers import pop_at_least
-from harness.timing import wait_for
+from harness.timing import PATIENCE_S, wait_for
 
 GROUP_CONTROL = 21060
 
@@ -40,3 +44,30 @@ def test_what_was_in_flight_stays_good_and_new_controls_wait_for_the_last_node(n
     client.call(failed.change(0)).ok()
     [again] = pop_at_least(client, "jobs", "g")
     assert (again.record.body, again.record.reconsume_times) == (b"failed", 1)
+
+
+def test_the_released_duectl_lists_resends_and_discards_dead_letters(new_broker, released):
+    broker = new_broker().start()
+    client = broker.client()
+    client.call(consumers.configure("g", retryMaxTimes=0)).ok()
+    for key in "abcd":
+        client.send("jobs", key.encode(), KEYS=key).ok()
+    for popped in pop_at_least(client, "jobs", "g", 4):
+        request = popped.change(0)
+        request.fields["dead"] = "true"
+        client.call(request).ok()
+    duectl = Duectl(broker.address)
+    duectl.run("dead", "discard", "g", "--key=b")
+
+    def dead(*arguments):
+        command = [released / "duectl", "dead", *arguments, "g", "--json"]
+        output = subprocess.check_output(command, env=duectl.environment, timeout=PATIENCE_S)
+        return [json.loads(line) for line in output.splitlines()]
+
+    assert client.group("g").items() >= {"lag": 0, "oldestWaitingMs": 0, "deadLetters": 3}.items()
+    assert "%DLQ%" not in duectl.run("group", "show", "g")
+    assert [letter["body"] for letter in dead("list")] == ["a", "c", "d"]
+    assert dead("resend", "--limit=2") == [{"resent": 2}]
+    assert dead("discard") == [{"discarded": 1}]
+    assert dead("list") == []
+    assert [again.record.body for again in pop_at_least(client, "jobs", "g", 2)] == [b"a", b"c"]
