@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "broker/core/consume/groups.h"
+#include "broker/core/format_check.h"
 #include "broker/core/moves/ownership.h"
-#include "broker/core/timers/history.h"
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
 
@@ -77,7 +77,7 @@ enum status op_control_topic(struct op_call *call, struct error *error)
     struct topic *topic;
     TRY(read_controls(request, &controls, error)); /* so that a refusal creates no topic */
     TRY(topic_check_exists(core, name, error));
-    TRY(history_check_format(core, "a topic's pause, rate or expiry", error));
+    TRY(format_check(core, "a topic's pause, rate or expiry", error));
 
     TRY(topic_ensure(core, name, 0, &topic, error));
     controls = topic->controls;

@@ -1,5 +1,6 @@
 /* timer_history.c: what became of a business key. The dispatch thread reads it, once it has reached
  * the end that the log had at the request. */
+#include "broker/core/format_check.h"
 #include "broker/core/timers/last_firing.h"
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
@@ -106,7 +107,7 @@ enum status op_timer_history(struct op_call *call, struct error *error)
     struct topic *topic;
     if (call->ops->history_count >= READINGS_MAX)
         return STATUS_WOULD_BLOCK;
-    TRY(history_check_format(core, "a key's history", error));
+    TRY(format_check(core, "a key's history", error));
     TRY(topic_find(core, request->head.topic, &topic, error));
 
     struct reading *reading = NEW(struct reading);

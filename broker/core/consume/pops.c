@@ -3,6 +3,7 @@
 #include "broker/core/consume/deliver.h"
 #include "broker/core/consume/group_rules.h"
 #include "broker/core/consume/groups.h"
+#include "broker/core/format_check.h"
 #include "broker/core/topics.h"
 #include "proto/model/reason.h"
 
@@ -31,16 +32,6 @@ static void fail(struct pop *pop, const struct error *error)
     finish(pop, (struct pop_result){.outcome = POP_FAILED, .error = error});
 }
 
-static enum status refuse_for_format(const struct core *core, struct error *error)
-{
-    const struct error *reason = health_issue_reason(&core->health, HEALTH_FORMAT_LEVEL);
-    error_set(error, STATUS_BUSY, "%s",
-              reason ? reason->message : "not every node is known to run this release");
-    error_wrap(error,
-               "an orderly pop needs format level 2, which this broker group has not reached");
-    return error_hint(error, "upgrade all nodes of the group");
-}
-
 /* Finds the pop's topic and consumer group. Either may have changed or gone while it waited. */
 static enum status check_pop(const struct pop *pop, struct pop_delivery *pop_delivery,
                              struct error *error)
@@ -57,8 +48,8 @@ static enum status check_pop(const struct pop *pop, struct pop_delivery *pop_del
         /* Clients get the code of a missing topic in both cases. */
         return error_because(error, pop_delivery->topic ? REASON_NONE : REASON_NO_TOPIC);
     }
-    if (pop->orderly && core_format_level(pop->core) < FORMAT_LEVEL_2)
-        return refuse_for_format(pop->core, error);
+    if (pop->orderly)
+        TRY(format_check(pop->core, "an orderly pop", error));
     TRY(topic_check_readable(pop_delivery->topic, error));
     if (backpressure_disk_state(&pop->core->backpressure) == DISK_FULL &&
         backpressure_check_disk(&pop->core->backpressure, error) != STATUS_OK)

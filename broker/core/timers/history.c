@@ -3,17 +3,6 @@
 #include "proto/model/placement.h"
 #include "proto/model/properties.h"
 
-enum status history_check_format(const struct core *core, const char *what, struct error *error)
-{
-    if (core_format_level(core) >= FORMAT_LEVEL_2)
-        return STATUS_OK;
-    const struct error *reason = health_issue_reason(&core->health, HEALTH_FORMAT_LEVEL);
-    error_set(error, STATUS_INVALID, "%s",
-              reason ? reason->message : "not every node is known to run this release");
-    error_wrap(error, "%s needs format level 2, which this broker group has not reached", what);
-    return error_hint(error, "upgrade all nodes of the group");
-}
-
 static bool can_log(const struct core *core, const struct topic *topic)
 {
     return topic && !topic->internal && core_format_level(core) >= FORMAT_LEVEL_2;

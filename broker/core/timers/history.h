@@ -14,9 +14,6 @@ struct history_space {
     uint8_t data[KEY_EVENTS_BYTES_MAX];
 };
 
-/* Refuses `what` below FORMAT_LEVEL_2, and names the node that is behind. */
-enum status history_check_format(const struct core *core, const char *what, struct error *error);
-
 bool history_is_kept(const struct core *core, const struct topic *topic, struct bytes business_key);
 
 /* Logs one event, atomically with the next record if `more`. */

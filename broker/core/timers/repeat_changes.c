@@ -1,6 +1,7 @@
 #include "broker/core/timers/repeat_changes.h"
 
 #include "broker/clock/delay_stamps.h"
+#include "broker/core/format_check.h"
 #include "broker/core/timers/history.h"
 #include "broker/core/timers/property_values.h"
 #include "broker/core/timers/repeat_plan.h"
@@ -128,7 +129,7 @@ enum status repeat_change_rule(struct core *core, const struct timer_selector *s
 {
     struct timer_key key = {0};
     struct timer timer = {0};
-    TRY(history_check_format(core, "changing a rule", error));
+    TRY(format_check(core, "changing a rule", error));
     TRY(backpressure_check_disk(&core->backpressure, error));
     TRY(timer_ops_read(core, selector, &key, &timer, error));
 

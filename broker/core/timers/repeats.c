@@ -1,6 +1,6 @@
 #include "broker/core/timers/repeats.h"
 
-#include "broker/core/timers/history.h"
+#include "broker/core/format_check.h"
 #include "broker/core/timers/repeat_plan.h"
 #include "proto/model/properties.h"
 
@@ -27,7 +27,7 @@ static enum status refuse_for_format(const struct core *core, const char *proper
 {
     char what[160];
     (void)snprintf(what, sizeof(what), "%s=%s", property, bytes_show(value).text);
-    history_check_format(core, what, error);
+    format_check(core, what, error);
     return error_hint(error, "upgrade all nodes of the group; until then, use a named zone, and "
                              "no L, W, #, year, prefix or range that wraps around");
 }
@@ -66,7 +66,7 @@ enum status repeats_check_new(const struct core *core, const struct schedule *sc
         return STATUS_OK;
     const char *property = level_2_property(schedule);
     if (property)
-        return history_check_format(core, property, error);
+        return format_check(core, property, error);
     if (repeat->cron.size == 0)
         return STATUS_OK;
 

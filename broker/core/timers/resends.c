@@ -1,5 +1,7 @@
 #include "broker/core/timers/resends.h"
 
+#include "broker/core/format_check.h"
+
 #include <xxhash.h>
 
 enum {
@@ -21,7 +23,7 @@ enum status resends_check(const struct core *core, const struct schedule *schedu
                   bytes_show(schedule->id_lasts).text);
         return error_hint(error, "give retention, or remove it for an hour");
     }
-    return schedule->id.size ? history_check_format(core, PROPERTY_DUE_ID, error) : STATUS_OK;
+    return schedule->id.size ? format_check(core, PROPERTY_DUE_ID, error) : STATUS_OK;
 }
 
 /* A client may change these between two tries. The id is hashed by itself. */

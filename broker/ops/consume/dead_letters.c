@@ -4,7 +4,7 @@
 
 #include "broker/core/consume/dead_letters.h"
 #include "broker/core/consume/groups.h"
-#include "broker/core/timers/history.h"
+#include "broker/core/format_check.h"
 #include "broker/core/topics.h"
 #include "broker/ops/consume/handlers.h"
 
@@ -191,7 +191,7 @@ static enum status find_range(const struct op_call *call, struct offset_range *r
     TRY(find_queue(call, request->queue, &range->queue, error));
     TRY(op_check_dead_letters(call, request->head.group, error));
     if (chosen)
-        TRY(history_check_format(call->core, "choosing among dead letters", error));
+        TRY(format_check(call->core, "choosing among dead letters", error));
     if (range->queue.topic) {
         range->low = max_u64(dead_letters_first(catalog, request->head.group, range->queue),
                              chosen ? request->from_offset : 0);
