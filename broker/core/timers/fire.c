@@ -5,6 +5,7 @@
 #include "broker/clock/delay_stamps.h"
 #include "broker/core/timers/expiry.h"
 #include "broker/core/timers/history.h"
+#include "broker/core/timers/rate_claims.h"
 #include "broker/core/timers/repeats.h"
 #include "broker/core/topics.h"
 #include "proto/model/expiry.h"
@@ -28,8 +29,7 @@ static void drop_lost(struct core *core, const struct topic *topic, struct timer
                        (struct key_event){KEY_EVENT_CANCELLED, .reason = BYTES("lost to damage")});
 }
 
-/* The next occurrence of a repeat is staged, unless `next_ms` is NEVER. It counts as a new timer.
- */
+/* Unless `next_ms` is NEVER, a repeat's next occurrence is staged, and counts as a new timer. */
 static void expire(struct core *core, const struct occurrence *occurrence, uint64_t next_ms)
 {
     struct record record = {
@@ -73,9 +73,9 @@ static struct message message_to_deliver(struct core *core, const struct timer *
     return message;
 }
 
-static void fire(struct core *core, const struct due_timer *due, uint64_t now_ms)
+static void fire(struct core *core, const struct topic *topic, const struct due_timer *due,
+                 uint64_t now_ms)
 {
-    const struct topic *topic = catalog_topic(&core->store.catalog, due->topic);
     struct timer timer = timer_decode(due->value);
     if (timer.lost) {
         drop_lost(core, topic, due->key, &timer);
@@ -132,13 +132,15 @@ void fire_due(struct core *core)
     /* On every turn, so that a checkpoint is asked for before the next send would be refused. */
     backpressure_disk_state(backpressure);
 
-    window->broker_group_count = 1;
-    TOPOLOGY_EACH (group, &core->topology)
-        window->broker_group_count++;
+    window->notice_ms = rate_claims_notice_ms(core);
 
     size_t passed_over = 0; /* topics in a row */
     for (struct due_timer due;
          window_peek(window, &due) && passed_over < window->due_topic_count;) {
+        const struct topic *topic = catalog_topic(&core->store.catalog, due.topic);
+        if (topic->controls.rate &&
+            !window_take_slot(window, due.topic, rate_claims_share(core, topic)))
+            continue;
         bool over_limit = !backpressure_allows_fire(backpressure);
         if (over_limit && !backpressure_for_any_firing(backpressure))
             return;
@@ -150,7 +152,7 @@ void fire_due(struct core *core)
         passed_over = 0;
 
         uint64_t start = store_end(&core->store);
-        fire(core, &due, window->now_ms);
+        fire(core, topic, &due, window->now_ms);
         uint64_t bytes = store_end(&core->store) - start;
         backpressure_note_fired(backpressure, bytes);
         if (over_limit)

@@ -2,7 +2,6 @@
  * timers into it. */
 #pragma once
 
-#include "broker/core/timers/pacer.h"
 #include "broker/core/timers/window.h"
 
 struct load;
@@ -52,6 +51,9 @@ void topic_timers_cut(struct window *window, struct topic_timers *near, struct t
 /* After any change: puts the topic in the lists and the wheel where it belongs, and evicts timers
  * if the window is over budget. */
 void topic_timers_settle(struct window *window, struct topic_timers *near);
+
+/* Whether this broker group wants a share of the topic's rate now. See rate_claims.h. */
+bool topic_timers_claims_rate(const struct window *window, const struct topic_timers *near);
 
 /* Queues the topic for a load if it needs one now, or returns when it will. */
 uint64_t topic_timers_plan_load(struct window *window, struct topic_timers *near);

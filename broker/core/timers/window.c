@@ -108,6 +108,15 @@ static uint64_t ready_ms(const struct topic_timers *near)
     return near->topic->controls.rate ? max_u64(due_ms, pacer_next_ms(&near->pacer)) : due_ms;
 }
 
+bool topic_timers_claims_rate(const struct window *window, const struct topic_timers *near)
+{
+    /* It claims early, and keeps the claim for a while, so that few timers wait for the notice. */
+    uint64_t first_ms = min_u64(first_due_ms(near), near->loaded_until.due_ms);
+    return near->topic->controls.rate &&
+           (first_ms <= window->now_ms + window->notice_ms ||
+            window->now_ms <= pacer_next_ms(&near->pacer) + window->notice_ms);
+}
+
 static void place(struct window *window, struct topic_timers *near)
 {
     if (!near->load && near->timers.count == timer_counts_pending(&near->topic->counts))
@@ -169,7 +178,6 @@ void window_init(struct window *window, struct store *store, uint64_t window_ms,
         .window_ms = window_ms,
         .lead_ms = min_u64(window_ms / 2, LEAD_MS_MAX),
         .budget_bytes = budget_bytes,
-        .broker_group_count = 1,
         .now_ms = clock_wall_ms(store->options.clock),
     };
     window->wheel = wheel_create(window->now_ms);
@@ -192,9 +200,14 @@ void window_deinit(struct window *window)
 static void apply_schedule(struct window *window, struct topic_timers *near,
                            const struct record *record)
 {
+    uint64_t now_ms = clock_wall_ms(window->store->options.clock);
+    uint64_t noticed_ms = now_ms + window->notice_ms;
+    if (near->topic->controls.rate && record->key.due_ms < noticed_ms &&
+        !topic_timers_claims_rate(window, near))
+        pacer_wait_until(&near->pacer, noticed_ms);
+
     near->changed_at = record->position + record->size;
-    bool in_window =
-        record->key.due_ms <= clock_wall_ms(window->store->options.clock) + window->window_ms;
+    bool in_window = record->key.due_ms <= now_ms + window->window_ms;
     if (in_window && timer_key_before(record->key, near->admit_until)) {
         topic_timers_insert(window, near, record->key, record->timer);
     } else {
@@ -211,7 +224,7 @@ static void apply_fire(struct window *window, struct topic_timers *near,
     near->evicted = false;
     uint64_t rate = near->topic->controls.rate;
     if (rate && record->type == RECORD_FIRE)
-        pacer_count(&near->pacer, window->now_ms, rate, window->broker_group_count);
+        pacer_count(&near->pacer, window->now_ms, rate);
     window->turn_bytes += record->size;
     if (window->turn_bytes >= TURN_BYTES) {
         window->turn_bytes = 0;
@@ -292,6 +305,16 @@ bool window_peek(struct window *window, struct due_timer *due)
         }
         place(window, near); /* the clock has gone back */
     }
+    return false;
+}
+
+bool window_take_slot(struct window *window, uint32_t topic, struct pacer_share share)
+{
+    struct topic_timers *near = topic_timers_find(window, topic);
+    pacer_take_slot(&near->pacer, window->now_ms, near->topic->controls.rate, share);
+    if (ready_ms(near) <= window->now_ms)
+        return true;
+    place(window, near);
     return false;
 }
 

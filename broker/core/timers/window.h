@@ -13,6 +13,7 @@
 #pragma once
 
 #include "base/wheel.h"
+#include "broker/core/timers/pacer.h"
 #include "store/store.h"
 
 struct topic_timers;
@@ -23,7 +24,7 @@ struct window {
     uint64_t lead_ms; /* timers this near are loaded however short memory is */
     size_t budget_bytes;
 
-    size_t broker_group_count; /* which share a topic's rate equally. The caller keeps it current */
+    uint64_t notice_ms; /* see rate_claims.h. The caller keeps it current */
 
     uint64_t now_ms;
     struct wheel *wheel;
@@ -62,6 +63,10 @@ struct due_timer {
 
 /* The timer to fire next, if any is due. It stays until its firing is applied. */
 bool window_peek(struct window *window, struct due_timer *due);
+
+/* For a topic with a rate, whose timer window_peek has just given. False if that must wait for this
+ * broker group's slot, in which case it is no longer the next. */
+bool window_take_slot(struct window *window, uint32_t topic, struct pacer_share share);
 
 /* Sends the topic of the timer that window_peek has just given to the back of the line. */
 void window_end_turn(struct window *window);

@@ -1,5 +1,7 @@
 """A topic's pause and rate in a cluster, and during an upgrade."""
 
+from itertools import pairwise
+
 from client.shell import BAD_INPUT, Duectl
 from harness import control
 from harness.load import numbered, send_in_batches
@@ -27,6 +29,36 @@ def test_the_groups_share_a_rate_and_a_new_master_keeps_the_pause(start_groups):
         records = group.master().client().receive(TOPIC, 60)
         assert [record.body for record in records] == numbered(60)
         assert records[-1].store_ms - records[0].store_ms >= (60 - 10) * SECOND / 100
+
+
+def fired_ms(group, count):
+    return [record.store_ms for record in group.master().client().receive(TOPIC, count)]
+
+
+def test_a_group_that_has_all_the_due_timers_gets_the_whole_rate(start_groups):  # noqa: F811
+    a, _ = start_groups()
+    Duectl(a.address).run("topic", "set", TOPIC, "--rate=4/s")
+
+    due = {"TIMER_DELIVER_MS": now_ms()}
+    send_in_batches(a.master().client(), TOPIC, ((body, due) for body in numbered(8)))
+
+    # With half the rate, no gap would be much under 500 ms.
+    gaps_ms = sorted(later - earlier for earlier, later in pairwise(fired_ms(a, 8)))
+    assert 150 < gaps_ms[len(gaps_ms) // 2] < 400
+
+
+def test_groups_take_turns_at_a_rate_that_is_below_their_number(start_groups):  # noqa: F811
+    groups = start_groups()
+    Duectl(groups[0].address).run("topic", "set", TOPIC, "--rate=1/s")
+
+    due = {"TIMER_DELIVER_MS": now_ms()}
+    for group in groups:
+        send_in_batches(group.master().client(), TOPIC, ((body, due) for body in numbered(2)))
+
+    times_ms = sorted(time_ms for group in groups for time_ms in fired_ms(group, 2))
+    # A loaded machine may delay one firing towards the next. Groups that do not take turns fire in
+    # pairs, so that two of the three gaps are short.
+    assert sorted(later - earlier for earlier, later in pairwise(times_ms))[1] > SECOND / 2
 
 
 def test_each_control_waits_for_the_last_node_of_an_upgrade(new_group, released):
