@@ -1,6 +1,7 @@
 #include "broker/cluster/topology_sync.h"
 
 #include "broker/core/moves/ownership.h"
+#include "broker/core/timers/rate_claims.h"
 #include "broker/core/topics.h"
 
 enum {
@@ -74,6 +75,14 @@ static void write_report(struct buffer *page, struct core *core)
     pack_at(page->data, page->size - 4, 4);
 }
 
+static void write_claims(struct buffer *page, const struct core *core)
+{
+    size_t start = page->size;
+    pack_u32(page, 0);
+    rate_claims_write(page, &core->window);
+    pack_at(page->data + start, page->size - start - 4, 4);
+}
+
 /* An answer that agrees on the list of broker groups waits for a read barrier, so it cannot come
  * from a deposed master. */
 void topology_sync_answer(struct topology_sync *sync, struct connection *connection,
@@ -95,10 +104,13 @@ void topology_sync_answer(struct topology_sync *sync, struct connection *connect
 
     struct buffer page = {0};
     struct codec codec = codec_writer(&page);
-    if (answer.with_moves)
+    if (answer.with_moves) {
         write_report(&page, core);
+        write_claims(&page, core);
+    }
+    size_t topics_start = page.size;
     HASH_EACH (topic, from <= catalog->last_topic_id ? catalog->topics : NULL) {
-        answer.whole = page.size < PAGE_BYTES;
+        answer.whole = page.size - topics_start < PAGE_BYTES;
         if (!answer.whole) {
             answer.next_topic = topic->id;
             break;
@@ -139,12 +151,16 @@ static enum status take_report(struct remote_group *remote, struct bytes *page, 
     struct core *core = remote->topology_sync->node_state->core;
     struct unpacker in = {.rest = *page};
     struct bytes encoded = unpack_counted(&in, 4);
+    struct bytes claims = unpack_counted(&in, 4);
     struct move_report report = {0};
     if (in.failed || (encoded.size && !move_report_decode(encoded, &report)))
         return error_set(error, STATUS_INVALID, "its report makes no sense");
     *page = in.rest;
     remote->group.report.size = 0;
     buffer_append(&remote->group.report, encoded);
+    remote->group.claims.size = 0;
+    buffer_append(&remote->group.claims, claims);
+    remote->group.claims_known = true;
     if (core_serving(core) && core_members(core).size)
         members_merge(core, report.members);
     return STATUS_OK;
@@ -216,6 +232,7 @@ static void remote_group_destroy(struct remote_group *remote)
     topology_topics_clear(&remote->group.topics);
     topology_topics_clear(&remote->reloaded_topics);
     buffer_deinit(&remote->group.report);
+    buffer_deinit(&remote->group.claims);
     link_remove(&remote->group.link);
     free(remote);
 }
@@ -431,6 +448,7 @@ static void ask(struct remote_group *remote)
     const struct node *node = replica_set_find(&remote->replica_set, remote->replica_set.master);
     peer_check(master);
     remote->group.answers = master->trusted;
+    remote->group.claims_known &= master->trusted;
     if (!node)
         error_set(&master->error, STATUS_NOT_FOUND, "etcd has no record of that group");
     else if (!master->connection &&

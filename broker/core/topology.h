@@ -33,6 +33,8 @@ struct topology_group {
     bool answers; /* its master is connected */
     bool draining;
     struct buffer report; /* its last struct move_report, encoded; empty below format level 2 */
+    struct buffer claims; /* to topics' rates: see timers/rate_claims.h */
+    bool claims_known;
     struct link link;
 };
 

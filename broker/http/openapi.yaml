@@ -711,6 +711,7 @@ components:
         handle: {type: string, description: If it is a timer}
         dueMs: {type: integer, description: If it is a timer and was not dropped}
         kept: {const: true, description: It was dropped for a pending one with another id; the handle is that one's}
+        ended: {const: true, description: "It declared a repeat that has no occurrence left, so the key has no timer"}
         duplicate: {const: true, description: It was a resend and changed nothing; the rest is the first's answer}
     Results:
       type: object
@@ -723,7 +724,7 @@ components:
           items:
             allOf:
               - {required: [status], properties: {status: *integer}}
-              - {properties: {id: *text, handle: *text, dueMs: *integer, kept: {const: true}, duplicate: {const: true}}}
+              - {properties: {id: *text, handle: *text, dueMs: *integer, kept: {const: true}, ended: {const: true}, duplicate: {const: true}}}
               - {properties: {error: *text, message: *text, brokerName: *text, httpAddress: *text, addresses: *addresses}}
     Changed:
       type: object

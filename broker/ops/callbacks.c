@@ -5,6 +5,7 @@
 #include "base/base64.h"
 #include "base/units.h"
 #include "broker/core/consume/groups.h"
+#include "broker/core/format_check.h"
 #include "broker/ops/handlers.h"
 #include "broker/util/json_bytes.h"
 
@@ -223,13 +224,7 @@ static enum status apply_request(const struct op_call *call, struct edit *edit, 
 
 static enum status check_room(const struct core *core, struct error *error)
 {
-    if (core_format_level(core) < FORMAT_LEVEL_2) {
-        const struct error *reason = health_issue_reason(&core->health, HEALTH_FORMAT_LEVEL);
-        error_set(error, STATUS_BUSY, "%s",
-                  reason ? reason->message : "not every node is known to run this release");
-        error_wrap(error, "a callback made by request needs format level 2");
-        return error_hint(error, "upgrade all nodes of the group");
-    }
+    TRY(format_check(core, "a callback made by request", error));
     size_t count = 0;
     HASH_EACH (group, core_catalog(core)->groups)
         count += group->callback.size > 0;

@@ -132,6 +132,7 @@ static void answer_sent(const struct op_call *call, const struct send *send)
         result.id = properties_find(send->batch_properties, BYTES(PROPERTY_UNIQUE_KEY));
     } else {
         result.id = first->unique_key;
+        result.ended = first->ended;
     }
     if (!send->batch && first->delayed) {
         result.handle = op_handle_text(call, send->topic, &first->timer);

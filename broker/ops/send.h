@@ -71,8 +71,9 @@ struct send_result {
     /* These are not set for a batch. */
     struct bytes handle; /* empty unless it is delayed */
     uint64_t due_ms;     /* with a handle */
-    bool kept; /* a pending timer stayed instead; the handle is its own, and so is `due_ms`, which
-                  for a repeat is its first occurrence */
+    bool kept;  /* a pending timer stayed instead; the handle is its own, and so is `due_ms`, which
+                   for a repeat is its first occurrence */
+    bool ended; /* it declared a repeat that has no occurrence left, so there is no timer */
     bool duplicate; /* it was a resend, and this is the first's answer; of a batch, all were */
 };
 

@@ -2,13 +2,11 @@
 
 #include <inttypes.h>
 
-#include "broker/clock/delay_stamps.h"
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/locks.h"
 #include "broker/core/consume/message_state.h"
 #include "broker/core/moves/ownership.h"
 #include "broker/core/timers/batch_cancels.h"
-#include "broker/core/timers/expiry.h"
 #include "broker/core/timers/repeats.h"
 #include "broker/core/timers/schedule.h"
 #include "broker/core/timers/timer_ops.h"
@@ -18,100 +16,6 @@ enum {
     /* Format level 1 stores 32,767 bytes of properties, which must include the broker's own. */
     LEVEL_1_SENT_PROPERTIES_BYTES_MAX = 32000,
 };
-
-/* Where and when a message is going. Its properties are in the core's scratch. */
-struct destination {
-    const struct topic *topic;
-    uint32_t queue;
-    uint64_t now_ms;
-    bool more;
-    struct bytes user;
-    const struct resend_id *resend_id; /* NULL for a message of the broker's own making */
-};
-
-static struct accepted append_message(struct core *core, struct destination to,
-                                      struct message message, struct bytes tag)
-{
-    struct record record = {
-        .type = RECORD_MESSAGE,
-        .more = to.more,
-        .topic = to.topic->id,
-        .queue = to.queue,
-        .offset = to.topic->queues.items[to.queue].end_offset,
-        .time_ms = to.now_ms,
-        .tag_hash = tag_hash(tag),
-        .message = message,
-    };
-    core_append(core, &record);
-    return (struct accepted){
-        .queue = to.queue, .position = record.position, .offset = record.offset};
-}
-
-/* Clears the key for a new timer, and returns the event that the timer is to carry. */
-static struct bytes claim_key(struct core *core, const struct destination *to,
-                              const struct key_state *state, const struct schedule *schedule,
-                              struct history_space *space)
-{
-    struct key_event event = {state->kind == KEY_PENDING ? KEY_EVENT_REPLACED : KEY_EVENT_SCHEDULED,
-                              .user = to->user};
-    resend_id_add_to(core, to->resend_id, schedule->unique_key, &event);
-    if (event.digest.size)
-        event.offset = to->topic->counts.accepted;
-    if (!bytes_equal(handle_unique_key(schedule->unique_key), schedule->unique_key))
-        event.unique_key = schedule->unique_key;
-    struct bytes history = history_begin(core, to->topic, state, event, space);
-    timer_ops_claim_key(core, to->topic, state);
-    return history;
-}
-
-/* A time that is past still makes a timer, so that it follows those that fell due before it. */
-static struct accepted append_timer(struct core *core, struct destination to,
-                                    struct message message, const struct schedule *schedule)
-{
-    struct accepted accepted = {
-        .delayed = true, .queue = to.queue, .offset = to.topic->counts.accepted};
-    struct key_state state = {0};
-    if (schedule->business_key.size)
-        state = timer_ops_known_state(core, to.topic, schedule->business_key);
-    accepted.kept = schedule->keep && state.kind == KEY_PENDING;
-    if (accepted.kept) {
-        accepted.timer = state.timer;
-    } else {
-        struct history_space history;
-        struct timer timer = {
-            .epoch = catalog_epoch(&core->store.catalog),
-            .queue = to.queue,
-            .tag_hash = tag_hash(schedule->tag),
-            .business_key = schedule->business_key,
-            .repeats = schedule->repeats,
-            .repeat = schedule->repeat,
-            .stamp = schedule->stamp,
-            .expire_ms = schedule->expire_ms,
-            .schedule_hash = schedule->hash,
-            .message = message,
-        };
-        if (schedule->business_key.size)
-            timer.history = claim_key(core, &to, &state, schedule, &history);
-        if (schedule->relative)
-            timer.stamp = delay_stamp(core, to.now_ms);
-        core_stage_timer(core, timer, schedule->due_ms);
-        struct record record = {.more = to.more,
-                                .topic = to.topic->id,
-                                .key.due_ms = max_u64(schedule->due_ms, to.now_ms)};
-        accepted.timer = core_append_staged(core, &record);
-    }
-    accepted.position = accepted.timer.key.id;
-    return accepted;
-}
-
-static struct accepted append(struct core *core, struct destination to, struct message message,
-                              const struct schedule *schedule)
-{
-    ASSERT(to.topic);
-    message.properties = buffer_bytes(&core->properties);
-    return schedule->delayed ? append_timer(core, to, message, schedule)
-                             : append_message(core, to, message, schedule->tag);
-}
 
 /* Leaves the properties to deliver in the core's scratch. */
 static enum status examine(struct core *core, const struct message *message, uint64_t now_ms,
@@ -146,22 +50,8 @@ static enum status check_new(struct core *core, struct schedule *schedule, uint6
     return repeats_check_new(core, schedule, error);
 }
 
-static struct accepted accepted_before(const struct key_event *first, struct bytes business_key)
-{
-    return (struct accepted){
-        .delayed = first->origin.due_ms != 0,
-        .kept = first->kept,
-        .duplicate = true,
-        .queue = first->queue,
-        .position = first->origin.id,
-        .offset = first->offset,
-        .unique_key = first->kept && first->id.size ? first->id : first->unique_key,
-        .timer = {first->origin, first->origin, first->epoch, first->queue, first->repeats,
-                  handle_unique_key(first->unique_key), business_key, first->home},
-    };
-}
-
-/* OK once it is known whether the message's key is pending, and whether it is a resend. */
+/* OK once it is known whether the message's key is pending, and whether it is a resend. Only then
+ * can it refuse a repeat that has ended. */
 static enum status look_up(struct core *core, const struct send *send, struct outgoing *outgoing,
                            const struct schedule *schedule, struct error *error)
 {
@@ -174,13 +64,16 @@ static enum status look_up(struct core *core, const struct send *send, struct ou
     if (schedule->business_key.size)
         TRY(timer_ops_key_state(core, &selector, &state, error));
     outgoing->resend_id = resend_id_of(core, &outgoing->message, schedule, send->unique_key_ids);
-    TRY(resends_find(core, selector.topic, &outgoing->resend_id, &state, schedule->keep, &first,
-                     error));
+    TRY(resends_find(core, selector.topic, &outgoing->resend_id, &state, schedule, &first, error));
     if (first.kind != KEY_EVENT_NONE) {
         outgoing->accepted = accepted_before(&first, schedule->business_key);
         outgoing->key_use.action = KEY_UNUSED;
+        return STATUS_OK;
     }
-    return STATUS_OK;
+    /* A transaction's message was checked when it began. */
+    bool may_have_ended =
+        schedule->update || send->validated_ms || (schedule->keep && state.kind == KEY_PENDING);
+    return may_have_ended ? STATUS_OK : schedule_check_not_ended(schedule, error);
 }
 
 /* Whether what the message asks for goes with the way in which it was sent. */
@@ -307,6 +200,12 @@ static enum status cancel(struct core *core, struct send *send, const struct sch
     return STATUS_OK;
 }
 
+/* As the earlier entries of a batch have left the key. */
+static bool is_pending(const struct core *core, const struct topic *topic, struct bytes key)
+{
+    return timer_ops_known_state(core, topic, key).kind == KEY_PENDING;
+}
+
 static void cancel_in_batch(struct core *core, const struct send *send, struct outgoing *outgoing)
 {
     const struct key_use *use = &outgoing->key_use;
@@ -314,7 +213,8 @@ static void cancel_in_batch(struct core *core, const struct send *send, struct o
         timer_selector_of_key(core, send->topic_name, use->key, use->request_id);
     selector.user = send->user;
     outgoing->accepted = (struct accepted){.position = store_end(&core->store)};
-    if (use->action == KEY_CANCELS)
+    /* An earlier entry that declared a repeat which has ended has left nothing to cancel. */
+    if (use->action == KEY_CANCELS && is_pending(core, selector.topic, use->key))
         timer_ops_cancel_atomic(core, &selector);
 }
 
@@ -362,62 +262,6 @@ static bool ignores_level(const struct send *send, const struct message *message
         return false;
     return !bytes_start_with(send->topic_name, BYTES(RETRY_TOPIC_PREFIX)) ||
            schedule->level + 1 != FIRST_RETRY_LEVEL + (uint64_t)message->reconsume_times;
-}
-
-/* A new timer with a business key carries its resend id. Any other send's has its own record. */
-static bool id_needs_record(const struct core *core, const struct destination *to,
-                            const struct schedule *schedule)
-{
-    if (!to->resend_id->digest_size)
-        return false;
-    if (!schedule->business_key.size || !schedule->delayed)
-        return true;
-    if (!schedule->keep)
-        return false;
-    struct key_state state = timer_ops_known_state(core, to->topic, schedule->business_key);
-    return state.kind == KEY_PENDING && !resend_made_pending(to->resend_id, &state);
-}
-
-static void record_id(struct core *core, const struct destination *to,
-                      const struct accepted *accepted, struct bytes business_key)
-{
-    struct key_event event = {
-        KEY_EVENT_SENT,
-        .unique_key = accepted->kept ? accepted->timer.unique_key : accepted->unique_key,
-        .queue = accepted->queue,
-        .offset = accepted->offset,
-        .origin =
-            accepted->delayed ? accepted->timer.origin : (struct timer_key){0, accepted->position},
-        .epoch = accepted->timer.epoch,
-        .home = accepted->timer.home,
-        .repeats = accepted->timer.repeats,
-        .kept = accepted->kept,
-    };
-    resend_id_add_to(core, to->resend_id, event.unique_key, &event);
-    /* No history shows this event, so it needs no id but that of the answer. */
-    event.id = accepted->kept ? accepted->unique_key : (struct bytes){0};
-    history_note(core, to->topic, business_key, event, to->more);
-}
-
-/* `schedule` and the core's scratch are as examine() has left them for this message. */
-static struct accepted accept_message(struct core *core, struct destination to,
-                                      struct message message, const struct schedule *schedule)
-{
-    /* A node of format level 1 would take the marker of a resent message for the user's own. */
-    if (schedule->level && core_format_level(core) >= FORMAT_LEVEL_2)
-        properties_append_i64(&core->properties, BYTES(PROPERTY_FIRED_LEVEL),
-                              (int64_t)schedule->level);
-    expiry_accept(core, to.topic, schedule, to.now_ms, &message);
-    struct bytes unique_key =
-        schedule->unique_key.size ? schedule->unique_key : core_add_unique_key(core);
-    bool records_id = id_needs_record(core, &to, schedule);
-    struct destination message_to = to;
-    message_to.more |= records_id;
-    struct accepted accepted = append(core, message_to, message, schedule);
-    accepted.unique_key = unique_key;
-    if (records_id)
-        record_id(core, &to, &accepted, schedule->business_key);
-    return accepted;
 }
 
 enum status produce(struct core *core, struct send *send, struct error *error)
@@ -481,6 +325,8 @@ enum status produce(struct core *core, struct send *send, struct error *error)
             schedule.level = common.level;
         }
         schedule.delayed = (schedule.delayed || common.timed) && !dead;
+        if (outgoing->kept_times.due_ms && !is_pending(core, to.topic, schedule.business_key))
+            outgoing->kept_times = (struct kept_times){0};
         schedule_settle(core, &schedule, &outgoing->kept_times);
         message_state_note_sent(core, send->topic_name, &outgoing->message, dead);
         outgoing->accepted = accept_message(core, to, outgoing->message, &schedule);
@@ -498,6 +344,8 @@ enum status produce_validate(struct core *core, struct send *send, struct error 
     TRY(examine(core, &send->messages[0].message, to.now_ms, &schedule, error));
     TRY(check_new(core, &schedule, to.now_ms, error));
     TRY(resends_check(core, &schedule, error));
+    if (!schedule.update)
+        TRY(schedule_check_not_ended(&schedule, error));
     if (send->batch || schedule.cancel_key.size)
         return error_set(error, STATUS_INVALID,
                          "a transaction cannot be a batch or a " PROPERTY_DUE_CANCEL);
@@ -511,7 +359,7 @@ enum status produce_validate(struct core *core, struct send *send, struct error 
 void produce_atomic(struct core *core, const struct topic *topic, struct message message)
 {
     struct destination to = {topic, 0, clock_wall_ms(core->clock), .more = true};
-    append_message(core, to, message, properties_find(message.properties, BYTES(PROPERTY_TAGS)));
+    accept_in_queue(core, to, message, properties_find(message.properties, BYTES(PROPERTY_TAGS)));
 }
 
 void produce_prefetch(struct core *core, struct bytes topic_name, const struct message *message,
@@ -587,7 +435,7 @@ enum status produce_retry(struct core *core, const struct record *original, stru
                        (struct key_event){.kind = dead ? KEY_EVENT_DEAD : KEY_EVENT_RETRYING});
     write_retry_properties(core, original, source, retry);
     message.reconsume_times++;
-    append(core, to, message, &schedule);
+    accept_as_it_is(core, to, message, &schedule);
     stats_note_sent_back(&core->stats, original, retry.group);
     return STATUS_OK;
 }

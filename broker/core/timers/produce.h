@@ -2,21 +2,8 @@
 #pragma once
 
 #include "broker/core/consume/retries.h"
-#include "broker/core/timers/resends.h"
+#include "broker/core/timers/accept.h"
 #include "broker/core/timers/schedule_settle.h"
-
-/* What became of one message. */
-struct accepted {
-    bool delayed;
-    bool kept;      /* a pending timer of its key stayed instead */
-    bool duplicate; /* it was a resend, and the rest is what became of the first */
-    uint32_t queue;
-    uint64_t position;
-    uint64_t
-        offset; /* in its queue; of a delayed message, how many timers the topic had before it */
-    struct bytes unique_key; /* this and the next last until the next call on the core */
-    struct timer_ref timer;  /* if delayed: its own, or the pending one that was kept */
-};
 
 /* What a message does with a business key. */
 struct key_use {

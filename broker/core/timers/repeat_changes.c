@@ -79,7 +79,7 @@ static enum status read_rule(struct core *core, struct bytes properties, uint64_
     TRY(schedule_read(properties, now_ms, &core->zones, &core->settings->delay_levels, schedule,
                       &core->properties, error));
     if (schedule->repeats)
-        return STATUS_OK;
+        return schedule_check_not_ended(schedule, error);
     error_set(error, STATUS_INVALID, "there is no rule by which the timer repeats");
     return error_hint(error, "give an interval or a cron expression");
 }

@@ -71,10 +71,7 @@ static enum status read_cron(const struct repeat_rule *rule, uint64_t now_ms, st
     if (repeat->start_ms || repeat->until_ms) /* reading them has ended the life of `zone` */
         TRY(find_zone(rule, &cron, zones, &zone, error));
     *due_ms = cron_next_ms(&cron, zone, max_u64(now_ms, minus_u64(repeat->start_ms, 1)));
-    if (*due_ms == NEVER)
-        return property_refuse(rule->cron, "names no time that is still to come", "check the year",
-                               error);
-    if (*due_ms > now_ms + AHEAD_MS_MAX)
+    if (*due_ms != NEVER && *due_ms > now_ms + AHEAD_MS_MAX)
         return property_refuse(rule->cron, "first matches past the limit of 10 years (3653 days)",
                                "check the year and the day", error);
     return STATUS_OK;

@@ -10,8 +10,9 @@ struct repeat_rule {
     struct property every, cron, zone, times, start, until, missed;
 };
 
-/* Sets `*due_ms` to the first occurrence, unless it holds a time of the message's own. Jitter is
- * left to the caller. `repeat` points into the rule. */
+/* Sets `*due_ms` to the first occurrence, unless it holds a time of the message's own. It stays
+ * NEVER if a cron expression names no more times. Jitter is left to the caller. `repeat` points
+ * into the rule. */
 enum status repeat_rule_read(const struct repeat_rule *rule, uint64_t now_ms, struct zones *zones,
                              struct repeat *repeat, uint64_t *due_ms, struct error *error);
 

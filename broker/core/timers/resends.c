@@ -82,30 +82,32 @@ bool resend_made_pending(const struct resend_id *id, const struct key_state *sta
            bytes_equal(newest_send(state).digest, digest_bytes(id));
 }
 
-/* A send that kept a pending timer has left no trace in the key's entry. */
+/* A send that made no timer has left no trace in the key's entry. */
 static bool may_have_own_entry(const struct resend_id *id, const struct key_state *state,
-                               const struct key_event *newest, bool keep, uint64_t now_ms)
+                               const struct key_event *newest, const struct schedule *schedule,
+                               uint64_t now_ms)
 {
     uint64_t bits = history_digest_bits(digest_bytes(id));
-    return state->timer.business_key.size == 0 ||
-           (keep && (state->kind == KEY_PENDING || state->history.size)) ||
+    return state->timer.business_key.size == 0 || schedule_has_ended(schedule) ||
+           (schedule->keep && (state->kind == KEY_PENDING || state->history.size)) ||
            (newest->earlier_until_ms > now_ms && (newest->earlier_digests & bits) == bits);
 }
 
 enum status resends_find(struct core *core, const struct topic *topic, const struct resend_id *id,
-                         const struct key_state *state, bool keep, struct key_event *first,
-                         struct error *error)
+                         const struct key_state *state, const struct schedule *schedule,
+                         struct key_event *first, struct error *error)
 {
     *first = (struct key_event){0};
     /* While the first is pending, DUE_IF_PENDING decides. But an import that is run again must
      * neither restart its delays nor undo a move. */
-    if (!id->digest_size || !topic || (resend_made_pending(id, state) && (keep || !id->lasting)))
+    if (!id->digest_size || !topic ||
+        (resend_made_pending(id, state) && (schedule->keep || !id->lasting)))
         return STATUS_OK;
 
     uint64_t now_ms = clock_wall_ms(core->clock);
     struct key_event found = newest_send(state);
     if (!found.remembers_ms || !bytes_equal(found.digest, digest_bytes(id))) {
-        if (!may_have_own_entry(id, state, &found, keep, now_ms))
+        if (!may_have_own_entry(id, state, &found, schedule, now_ms))
             return STATUS_OK;
         struct index_key name;
         struct bytes value;

@@ -41,8 +41,8 @@ struct resend_id resend_id_of(const struct core *core, const struct message *mes
  * until the next append or turn. Otherwise that is of kind KEY_EVENT_NONE. `state` is that of the
  * message's business key, or zeros. STATUS_WOULD_BLOCK is as in timer_ops.h. */
 enum status resends_find(struct core *core, const struct topic *topic, const struct resend_id *id,
-                         const struct key_state *state, bool keep, struct key_event *first,
-                         struct error *error);
+                         const struct key_state *state, const struct schedule *schedule,
+                         struct key_event *first, struct error *error);
 
 /* Whether the key's pending timer was made by a send with this id. */
 bool resend_made_pending(const struct resend_id *id, const struct key_state *state);

@@ -302,11 +302,23 @@ static enum status read_repeat(const struct given *given, uint64_t now_ms, struc
         return property_refuse(in[START],
                                "is after the time that is given for the first occurrence",
                                "remove one of the two", error);
-    if (repeat->until_ms && *due_ms > repeat->until_ms)
-        return property_refuse(in[UNTIL],
-                               "is before the repeat's next occurrence, so it would never fire",
-                               "give a later end, or cancel the repeat", error);
+    if (*due_ms == NEVER)
+        schedule->ended_by = in[CRON];
+    else if (repeat->until_ms && *due_ms > repeat->until_ms)
+        schedule->ended_by = in[UNTIL];
     return STATUS_OK;
+}
+
+enum status schedule_check_not_ended(const struct schedule *schedule, struct error *error)
+{
+    if (!schedule_has_ended(schedule))
+        return STATUS_OK;
+    if (bytes_equal(schedule->ended_by.name, slot_names[CRON]))
+        return property_refuse(schedule->ended_by, "names no time that is still to come",
+                               "check the year", error);
+    return property_refuse(schedule->ended_by,
+                           "is before the repeat's next occurrence, so it would never fire",
+                           "give a later end, or cancel the repeat", error);
 }
 
 /* Never 0. It covers what decides the times at which the message fires. */

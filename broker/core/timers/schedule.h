@@ -36,6 +36,7 @@ struct schedule {
     bool repeats;
     struct repeat repeat;
     struct bytes cron_as_given; /* for repeats_check_new(), which must approve a new repeat */
+    struct property ended_by;   /* what leaves a new repeat no occurrence; has no name otherwise */
 
     struct bytes cancel_key; /* excludes all of the above but the tag and the unique key */
 };
@@ -45,6 +46,15 @@ struct schedule {
 enum status schedule_read(struct bytes properties, uint64_t now_ms, struct zones *zones,
                           const struct delay_levels *levels, struct schedule *schedule,
                           struct buffer *kept, struct error *error);
+
+static inline bool schedule_has_ended(const struct schedule *schedule)
+{
+    return schedule->ended_by.name.size > 0;
+}
+
+/* Refuses a repeat that would never fire. schedule_read() does not, since the message may be a
+ * resend, or declare a repeat again. */
+enum status schedule_check_not_ended(const struct schedule *schedule, struct error *error);
 
 /* One value, read as TIMER_DELAY_MS or TIMER_DELIVER_MS would be. */
 enum status schedule_read_delay(struct property property, uint64_t now_ms, uint64_t *due_ms,

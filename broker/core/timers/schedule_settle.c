@@ -2,19 +2,23 @@
 
 #include "broker/core/timers/timer_ops.h"
 
+static bool has_same_rule(const struct repeat *a, const struct repeat *b)
+{
+    return a->every_ms == b->every_ms && bytes_equal(a->cron, b->cron) &&
+           bytes_equal(a->zone, b->zone) && a->start_ms == b->start_ms &&
+           a->until_ms == b->until_ms && a->jitter_ms == b->jitter_ms &&
+           a->catches_up == b->catches_up;
+}
+
 /* The hash does not tell if the timer was imported, had its rule changed, or was stored at format
  * level 1. A rule that needs no time or count of its own can still be compared. */
 static bool is_written_as_before(const struct schedule *schedule, const struct timer *timer)
 {
-    const struct repeat *new = &schedule->repeat;
-    const struct repeat *old = &timer->repeat;
     if (schedule->hash == timer->schedule_hash)
         return true;
-    return schedule->repeats && timer->repeats && !schedule->timed && !new->times_left &&
-           !old->times_left &&new->every_ms == old->every_ms &&bytes_equal(new->cron, old->cron) &&
-           bytes_equal(new->zone, old->zone) &&
-           new->start_ms == old->start_ms &&new->until_ms == old->until_ms &&new->jitter_ms ==
-               old->jitter_ms &&new->catches_up == old->catches_up;
+    return schedule->repeats && timer->repeats && !schedule->timed &&
+           !schedule->repeat.times_left && !timer->repeat.times_left &&
+           has_same_rule(&schedule->repeat, &timer->repeat);
 }
 
 enum status schedule_find_kept(struct core *core, struct bytes topic_name,
@@ -46,6 +50,7 @@ void schedule_settle(struct core *core, struct schedule *schedule, const struct 
 
     if (kept->due_ms) {
         schedule->due_ms = kept->due_ms;
+        schedule->ended_by = (struct property){0}; /* its last occurrence is still pending */
         schedule->relative = false;
         schedule->stamp = kept->stamp;
         repeat->planned_ms = kept->planned_ms;

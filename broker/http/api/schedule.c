@@ -88,6 +88,8 @@ static void encode_sent(struct exchange *exchange, const void *result)
         if (!sent->kept)
             buffer_append_decimal(out, (int64_t)sent->due_ms);
     }
+    if (sent->ended)
+        buffer_append(out, BYTES(",\"ended\":true"));
     if (sent->duplicate)
         buffer_append(out, BYTES(",\"duplicate\":true"));
     buffer_append(out, BYTES("}\n"));

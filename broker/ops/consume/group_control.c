@@ -6,7 +6,7 @@
 #include "broker/core/consume/group_rules.h"
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/retries.h"
-#include "broker/core/timers/history.h"
+#include "broker/core/format_check.h"
 #include "broker/ops/consume/handlers.h"
 #include "broker/ops/consume/reset_offsets.h"
 
@@ -88,7 +88,7 @@ enum status op_control_group(struct op_call *call, struct error *error)
     TRY(check_replay(call, error));
     bool changes_control = !controls_equal(control, old_control);
     if (changes_control)
-        TRY(history_check_format(core, "a group's pause or back-off", error));
+        TRY(format_check(core, "a group's pause or back-off", error));
 
     bool changes_settings = !group || memcmp(&settings, &group->settings, sizeof(settings)) != 0;
     if (changes_settings)

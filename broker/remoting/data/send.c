@@ -69,6 +69,8 @@ static void encode_sent(const struct op_caller *caller, const void *result, uint
         frame_add(&reply, BYTES("recallHandle"), sent->handle);
     if (sent->kept)
         frame_add(&reply, BYTES("kept"), BYTES("true"));
+    if (sent->ended)
+        frame_add(&reply, BYTES("ended"), BYTES("true"));
     if (sent->duplicate)
         frame_add(&reply, BYTES("duplicate"), BYTES("true"));
     frame_end(&reply);

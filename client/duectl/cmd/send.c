@@ -119,6 +119,7 @@ struct outcome {
     struct due_receipt receipt;
     uint64_t sent_ms;
     uint64_t due_ms; /* 0 if the message is not delayed */
+    bool ended;      /* it declared a repeat that has no occurrence left */
     bool as_asked;   /* no jitter, update or resend can have changed the time */
 };
 
@@ -126,7 +127,7 @@ struct outcome {
 static uint64_t due_ms_of(const struct outcome *outcome, const struct due_message *message)
 {
     const struct due_receipt *receipt = &outcome->receipt;
-    if (receipt->kept)
+    if (receipt->kept || outcome->ended)
         return 0;
     if (message->due_ms && outcome->as_asked)
         return message->due_ms;
@@ -141,6 +142,8 @@ static void print_outcome(const char *topic, const struct due_message *message,
     uint64_t due_ms = outcome->due_ms;
     if (receipt->duplicate)
         printf("Sent nothing new: %s had been sent to %s before", receipt->id, topic);
+    else if (outcome->ended)
+        printf("Scheduled nothing in %s: the repeat has no occurrence left", topic);
     else if (receipt->kept)
         printf("Kept the timer that is pending under this key in %s", topic);
     else
@@ -162,12 +165,13 @@ static json_t *describe_outcome(const char *topic, const struct outcome *outcome
     const struct due_receipt *receipt = &outcome->receipt;
     uint64_t due_ms = outcome->due_ms;
     return json_pack(
-        "{s:s, s:s, s:o, s:I, s:o?, s:s?, s:o?, s:b, s:o*}", "id", receipt->id, "topic", topic,
-        "brokerName", json_of_text(receipt->broker_name), "queue", (json_int_t)receipt->queue,
-        "dueMs", due_ms ? json_integer((json_int_t)due_ms) : NULL, "due",
-        due_ms ? instant_show(due_ms).text : NULL, "recallHandle",
+        "{s:s, s:s, s:o, s:I, s:o?, s:s?, s:o?, s:b, s:o*, s:o*}", "id", receipt->id, "topic",
+        topic, "brokerName", json_of_text(receipt->broker_name), "queue",
+        (json_int_t)receipt->queue, "dueMs", due_ms ? json_integer((json_int_t)due_ms) : NULL,
+        "due", due_ms ? instant_show(due_ms).text : NULL, "recallHandle",
         receipt->recall_handle[0] ? json_of_text(receipt->recall_handle) : NULL, "kept",
-        receipt->kept != 0, "duplicate", receipt->duplicate ? json_true() : NULL);
+        receipt->kept != 0, "duplicate", receipt->duplicate ? json_true() : NULL, "ended",
+        outcome->ended ? json_true() : NULL);
 }
 
 static enum due_status send_message(struct invocation *invocation,
@@ -180,6 +184,9 @@ static enum due_status send_message(struct invocation *invocation,
     outcome.as_asked = !outcome.receipt.duplicate &&
                        !invocation_option(invocation, OPTION_JITTER) &&
                        !invocation_option(invocation, OPTION_IF_PENDING);
+    /* Only such a repeat is accepted with DUE_IF_PENDING and gets no timer. */
+    outcome.ended =
+        invocation_option(invocation, OPTION_IF_PENDING) && !outcome.receipt.recall_handle[0];
     outcome.due_ms = due_ms_of(&outcome, message);
 
     if (invocation->json)

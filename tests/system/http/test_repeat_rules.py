@@ -89,6 +89,57 @@ def test_an_update_keeps_a_delay_that_is_written_as_before(api):
     assert api.put(JOB, delay="2d", ifPending="update").ok()["dueMs"] > now_ms() + 47 * HOUR
 
 
+def test_a_repeat_can_be_declared_before_its_last_occurrence_and_after_it(server, visit, api):
+    rule = {"every": "1h", "until": str(now_ms() + 90 * MINUTE), "ifPending": "update"}
+    due_ms = api.put(JOB, **rule, body="old").ok()["dueMs"]
+
+    api = visit(server.restart_at(due_ms - 10 * MINUTE))
+    assert api.put(JOB, **rule, body="new").ok()["dueMs"] == due_ms
+
+    api = visit(server.restart_at(due_ms + DAY))
+    assert [record.body for record in server.client().receive("jobs", 1)] == [b"new"]
+    assert api.put(JOB, **rule).ok().keys() == {"id", "ended"}
+    send = ("send", "jobs", "x", "--key=job", "--cron=0 0 9 1 1 ? 2020", "--if-pending=update")
+    assert Duectl(server.address).json(*send)["ended"]
+    assert server.client().pending("jobs") == 0
+
+
+def test_declaring_an_end_that_has_passed_cancels_the_repeat_once(api):
+    ended = {"every": "1h", "until": str(now_ms()), "ifPending": "update", "id": "end-it"}
+    api.put(JOB, every="1h").ok()
+
+    assert api.put(JOB, **ended).ok() == {"id": "end-it", "ended": True}
+
+    assert api.get(f"{JOB}/history").ok()["events"][-1]["reason"] == "its rule has ended"
+    due_ms = api.put(JOB, every="1d").ok()["dueMs"]
+    assert api.put(JOB, **ended).ok() == {"id": "end-it", "ended": True, "duplicate": True}
+    assert next_ms(api)[0] == due_ms
+
+
+def test_a_resend_is_recognised_after_the_repeats_end(server, visit, api):
+    rule = {"every": "10m", "until": str(now_ms() + 15 * MINUTE), "id": "once"}
+    first = api.put(JOB, **rule).ok()
+
+    api = visit(server.restart_at(now_ms() + 30 * MINUTE))
+    server.client().receive("jobs", 1)
+
+    assert api.put(JOB, **rule).ok() == first | {"duplicate": True}
+
+
+def test_an_update_in_a_batch_sees_what_the_earlier_entries_did(server, api):
+    client = server.client()
+    declared = {"DUE_KEY": "job", "DUE_EVERY": "1h", "DUE_IF_PENDING": "update"}
+    cancel = (b"-", {"DUE_CANCEL": "job"})
+    client.send("jobs", **declared).ok()
+    skipped_ms = api.patch(JOB, skip=True).ok()["dueMs"]
+
+    send_in_batches(client, "jobs", [cancel, (b"afresh", declared)])
+    assert next_ms(api)[0] < skipped_ms
+
+    send_in_batches(client, "jobs", [(b"ended", declared | {"DUE_UNTIL": now_ms()}), cancel])
+    assert client.pending("jobs") == 0
+
+
 def test_a_rule_changes_without_its_message_and_an_occurrence_can_be_skipped(server, api):
     duectl = Duectl(server.address)
     job = ("jobs", "--key=job")

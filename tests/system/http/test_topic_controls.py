@@ -108,6 +108,28 @@ def test_jitter_spreads_timers_evenly_and_the_answer_has_the_real_time(api, mail
     assert start_ms < sent["dueMs"] == api.get(f"{TOPIC}/timers/k").ok()["dueMs"]
 
 
+def test_history_shows_once_for_each_group_that_a_queued_message_expired(server, visit, api, mail):
+    api.put(f"{TOPIC}/timers/late", body="late", expire="10m").ok()
+    mail.receive("mail", 1, group="prompt")
+    api.post(f"{TOPIC}/messages", body="lasting").ok()
+
+    api = visit(server.restart_at(now_ms() + HOUR))
+    for _ in range(2):
+        assert server.client().receive("mail", 1, group="pullers")[0].body == b"lasting"
+    popped = api.post(f"{TOPIC}/groups/workers/receive", max=32).ok()["messages"]
+
+    assert [message["body"] for message in popped] == ["lasting"]
+    history = visit(server.restart(kill=True)).get(f"{TOPIC}/timers/late/history").ok()
+    assert [(event["event"], event.get("group")) for event in history["events"]] == [
+        ("scheduled", None),
+        ("fired", None),
+        ("expired", "pullers"),
+        ("expired", "workers"),
+    ]
+    states = {group["group"]: group["state"] for group in history["groups"]}
+    assert (states["pullers"], states["workers"]) == ("expired", "expired")
+
+
 def test_a_salvage_keeps_the_controls_and_revives_no_expired_timer(server, visit, api, mail):
     api.post(f"{TOPIC}/messages", dueMs=now_ms() - HOUR, expire="1m").ok()
     wait_for(lambda: api.get(TOPIC).ok()["timers"]["expired"] == 1, "the expiry")
