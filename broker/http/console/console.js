@@ -98,7 +98,7 @@ function topBar(badge) {
     name: "find",
     type: "search",
     required: true,
-    placeholder: label,
+    placeholder: "Find a key",
     "aria-label": label,
   };
   return h(

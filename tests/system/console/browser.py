@@ -108,6 +108,9 @@ class Browser:
         field.send_keys(webdriver.Keys.CONTROL, "a")
         field.send_keys(webdriver.Keys.DELETE, text)
 
+    def press(self, *keys):
+        webdriver.ActionChains(self.driver).send_keys(*keys).perform()
+
     def pick(self, label, value):
         """For a date picker or a list, whose keys depend on the locale."""
         script = """arguments[0].value = arguments[1];

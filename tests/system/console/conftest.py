@@ -6,7 +6,7 @@ import pytest
 from console.browser import Browser
 from console.proxy import Proxy
 from forwarding.conftest import start_cluster, visit  # noqa: F401
-from security.conftest import authority, certificate, users_file  # noqa: F401
+from security.conftest import authority, certificate, secret_file, users_file  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -28,13 +28,30 @@ def test_the_verdict_of_any_node_is_that_of_duectl(group, visit):
     wait_for(lambda: agree_on("CRITICAL"), "both to say CRITICAL")
 
 
+def test_nodes_with_users_and_tls_are_asked_too(
+    new_broker, visit, users_file, secret_file, authority, certificate
+):
+    flags = {"tls": "enforcing", "tls_cert_file": certificate, "tls_ca_file": authority.file}
+    flags |= {"users_file": users_file, "secret_file": secret_file}
+    master = new_broker(**flags).start()
+    slave = new_broker(slave_of=master.address, **flags).start()
+    api = visit(slave, "shop", tls=authority.trust(certificate))
+
+    def is_whole():
+        verdict = api.get("/v1/cluster/health").ok()
+        return verdict["health"] == "OK" and len(verdict["nodes"]) == 2
+
+    wait_for(is_whole, "both nodes to be healthy")
+    print(master.log)
+
+
 def test_it_works_on_a_slave_and_through_a_failover(browser, group, visit):
     master = group.master()
     slave = group.others(master)[0]
     schedule_orders(visit(master), 3)
     visit(master).put(f"{TIMERS}/tick", every="100ms").ok()
     browser.open(slave)
-    browser.see("Healthy", "Pending 4", "a slave of", "Lateness ≤")
+    browser.see("Healthy", "Pending 4", "a slave of", "Lateness <")
     browser.open(slave, "timers?topic=orders")
     browser.click("Cancel", "order-0")
     browser.confirm("Cancel timer", "Cancelled order-0")

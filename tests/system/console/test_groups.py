@@ -33,6 +33,24 @@ def test_dead_letters_are_searched_selected_resent_and_discarded(browser, server
     browser.see("no stock for later")
 
 
+def test_dead_letters_of_every_queue_are_paged_through(browser, server, api):
+    kill(api, "billing", "first")
+    letters = "%25DLQ%25billing"
+    api.put(f"/v1/topics/{letters}", queues=2).ok()
+    schedule(api, ({"id": f"letter-{n}", "queue": n % 2} for n in range(59)), letters)
+    browser.open(server, "groups?group=billing")
+    browser.see("60 dead letters · Page 1 of 2", "letter-1 ")
+
+    browser.click("Next")
+    browser.see("Page 2 of 2", "letter-57")
+    browser.click("Select all on this page")
+    browser.click("Discard 10 selected")
+    browser.confirm("Discard", "Discarded 10")
+
+    browser.click("Previous")
+    browser.see("50 dead letters", "first")
+
+
 def test_resending_letters_that_are_gone_says_so(browser, server, api):
     kill(api, "billing", "a")
     browser.open(server, "groups?group=billing")

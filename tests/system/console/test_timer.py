@@ -51,6 +51,10 @@ def test_timers_that_no_path_can_name_are_changed_too(browser, server, api):
 
     browser.driver.refresh()
     browser.see("Pending", "in 1 d")
+    browser.click("Move")
+    browser.type("Delay from now", "0")
+    browser.confirm("Deliver now", "Made keyless due now")
+    browser.see("No timer with this handle is pending")
 
 
 def test_an_act_follows_the_key_after_someone_else_has_moved_it(browser, server, api, proxy):

@@ -1,5 +1,7 @@
 """A topic's page: paging, filters, changes in bulk, and pausing."""
 
+from selenium.webdriver import Keys
+
 from console.scenes import TIMERS, TOPIC, schedule_orders
 
 
@@ -51,6 +53,25 @@ def test_the_list_follows_the_broker_and_keeps_the_focus(browser, server, api):
     browser.see("Old figures", "order-2", within="section")
     server.start()
     browser.see_no("Old figures")
+
+
+def test_a_dialog_works_by_keyboard(browser, server, api):
+    schedule_orders(api, 1)
+    browser.open(server, "timers?topic=orders")
+    browser.wait(browser.find("Move", "order-0").is_enabled, "the user's rights")
+    browser.find("Move", "order-0").send_keys(Keys.ENTER)
+    browser.see("Topic orders", within="dialog")
+
+    browser.press(Keys.RIGHT)
+    browser.see("Date and time")
+    browser.press(Keys.TAB, Keys.BACKSPACE)
+    browser.see("Choose a time")
+    browser.press("12")  # the rest of the date is still there
+    browser.see_no("Choose a time")
+    browser.press(Keys.ESCAPE)
+
+    browser.wait(lambda: not browser.has_dialog(), "the dialog to close")
+    assert browser.run("return document.activeElement.ariaLabel") == "Move: order-0"
 
 
 def test_a_change_in_bulk_is_counted_first(browser, server, api):

@@ -38,6 +38,15 @@ function flatten(content) {
 }
 
 /**
+ * A date that is half typed has an empty value, and setting that again would clear it.
+ * @param {HTMLInputElement} field
+ * @param {string} value
+ */
+function setValue(field, value) {
+  if (field.value !== value || field instanceof HTMLOptionElement) field.value = value;
+}
+
+/**
  * @param {any} element
  * @param {Shape} shape
  */
@@ -48,7 +57,7 @@ function updateElement(element, shape) {
     const value = shape.attributes[name];
     if (name === "checked" || name.startsWith("on")) element[name] = value ?? null;
     else if (name === "key" || value === before[name]) continue;
-    else if (name === "value") element.value = value ?? "";
+    else if (name === "value") setValue(element, value ?? "");
     else if (name === "style")
       element.style.cssText = value; // the policy forbids the attribute
     else if (value === false || value === undefined) element.removeAttribute(name);

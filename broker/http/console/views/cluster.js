@@ -74,7 +74,11 @@ function rebalance({ active, groups }) {
     { name: "Broker group", kind: "main", cell: (group) => group.brokerName },
     {
       name: "State",
-      cell: (group) => [group.state, " ", !group.answers && pill("bad", "No answer; old figures")],
+      cell: (group) => [
+        active && group.state === "balanced" ? "balancing" : group.state,
+        " ",
+        !group.answers && pill("bad", "No answer; old figures"),
+      ],
     },
     { name: "Topics left", kind: "number", cell: (group) => group.topicsLeft },
     { name: "Pending", kind: "number", cell: (group) => group.pending },

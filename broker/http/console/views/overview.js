@@ -167,7 +167,7 @@ function figures(verdict) {
     { name: "Consumed", value: rate("got"), hint: "messages" },
     {
       name: "Lateness",
-      value: lateness?.count ? `≤ ${duration(lateness.p99Ms)}` : "–",
+      value: lateness?.count ? `< ${duration(lateness.p99Ms + 1)}` : "–",
       hint: "99th percentile",
     },
   ]);

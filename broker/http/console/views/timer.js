@@ -123,7 +123,7 @@ function schedule(timer) {
       ["Jitter", timer.jitter && `Up to ${timer.jitter}`],
       ["Expires", timer.expire && `${timer.expire} after it is due`],
       ["Next runs", timer.nextMs?.map((/** @type {number} */ ms) => h("div", {}, time(ms)))],
-      ["Handle", code(timer.handle)],
+      ["Handle", !timer.key && code(timer.handle)],
     ]),
   );
 }
