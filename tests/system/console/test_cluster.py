@@ -6,13 +6,15 @@ from client.shell import Duectl
 from console.scenes import TIMERS, dead_keys, kill, schedule_orders
 from harness.timing import wait_for
 
+HEALTH = "/v1/cluster/health"
+
 
 def test_the_verdict_of_any_node_is_that_of_duectl(group, visit):
     master = group.master()
     dead, slave = group.others(master)
 
     def agree_on(word):
-        verdict = visit(slave).get("/v1/cluster/health").ok()
+        verdict = visit(slave).get(HEALTH).ok()
         expected = json.loads(Duectl(slave.address).start("health", "--json").communicate()[0])
         blamed = [
             [problem.split(": ")[0] for problem in each["problems"]] for each in (verdict, expected)
@@ -35,14 +37,13 @@ def test_nodes_with_users_and_tls_are_asked_too(
     flags |= {"users_file": users_file, "secret_file": secret_file}
     master = new_broker(**flags).start()
     slave = new_broker(slave_of=master.address, **flags).start()
-    api = visit(slave, "shop", tls=authority.trust(certificate))
 
-    def is_whole():
-        verdict = api.get("/v1/cluster/health").ok()
+    def is_whole(node):
+        verdict = visit(node, "shop", tls=authority.trust(certificate)).get(HEALTH).ok()
         return verdict["health"] == "OK" and len(verdict["nodes"]) == 2
 
-    wait_for(is_whole, "both nodes to be healthy")
-    print(master.log)
+    wait_for(lambda: is_whole(master), "the master to find both nodes healthy")
+    wait_for(lambda: is_whole(slave), "the slave to find the same")
 
 
 def test_it_works_on_a_slave_and_through_a_failover(browser, group, visit):
