@@ -14,6 +14,7 @@ enum {
     RELAY_REQUESTS_MAX = 16 * 1024,
     HEARTBEAT_BYTES_MAX = 64 * KIB, /* a larger one is not kept */
     BINARY_FLAGS_END = 21,          /* in a frame with a binary header */
+    KEPT_BYTES_MAX = 4 * MIB, /* of a session. Further requests are not repeated if they are lost */
     REPEATS_MAX = 3,
     REJOIN_MS = 1000, /* a stream that ends sooner is not opened again for a heartbeat alone */
     FORGET_MS = 2 * 60 * 1000, /* a refused send-back is never answered */
@@ -289,6 +290,14 @@ static struct relay *relay_for(struct session *session, struct bytes group)
     return relay;
 }
 
+/* A parked pull may be large, and its copy would be held for as long as it waits. */
+static bool may_keep(const struct session *session, struct bytes frame)
+{
+    const struct server *server = &session->remoting->server;
+    return session->connection.handler_input_bytes + frame.size <= KEPT_BYTES_MAX &&
+           server->input_bytes <= server->options.buffer_bytes / 2;
+}
+
 void session_relay(struct session *session, struct bytes group, struct relayed_request request,
                    struct bytes frame)
 {
@@ -296,7 +305,8 @@ void session_relay(struct session *session, struct bytes group, struct relayed_r
     relay->hop.is_impatient = request.is_impatient;
     struct relayed head = {.request = request,
                            .is_repeatable =
-                               forwarding_may_repeat(request_types[request.tag.row].op)};
+                               forwarding_may_repeat(request_types[request.tag.row].op) &&
+                               may_keep(session, frame)};
     bool writes = list_empty(&relay->unwritten) && hop_prepare(&relay->hop);
     head.size = writes && !head.is_repeatable ? 0 : frame.size;
     head.taken_ms = now_ms(relay);
@@ -316,10 +326,11 @@ void session_relay(struct session *session, struct bytes group, struct relayed_r
 
 static bool is_full(struct relay *relay)
 {
-    for (struct relayed *oldest; (oldest = LIST_PEEK(&relay->changes, struct relayed, link)) &&
-                                 !oldest->request.split &&
-                                 now_ms(relay) >= oldest->taken_ms + FORGET_MS;)
-        forget(relay, oldest);
+    LIST_EACH (relayed, &relay->changes, struct relayed, link) {
+        if (relayed->request.split || now_ms(relay) < relayed->taken_ms + FORGET_MS)
+            break;
+        forget(relay, relayed);
+    }
     const struct connection *stream = relay->hop.stream;
     const struct server *server = &relay->remoting->server;
     size_t bytes = relay->unwritten_bytes + (stream ? connection_backlog(stream) : 0);

@@ -38,7 +38,14 @@ BUSY = {
 }
 
 
+def _is_unconfirmed(answer: Frame) -> bool:
+    """It was forwarded, and says no more than a connection that breaks."""
+    return answer.fields.get("reason") == "unconfirmed"
+
+
 def _served(answer: Frame) -> Frame:
+    if _is_unconfirmed(answer):
+        raise ConnectionResetError(answer.remark)
     if answer.code == Response.UNAVAILABLE:
         raise ConnectionRefusedError(answer.remark)
     return answer.ok()
@@ -198,7 +205,7 @@ class _Producer:
                 answer = client.answer(batch[0][0])
                 refused |= answer.code == Response.UNAVAILABLE
                 self._load.acknowledged += answer.code == Response.OK
-                self._advance(batch.popleft()[1], answer)
+                self._advance(batch.popleft()[1], None if _is_unconfirmed(answer) else answer)
         finally:
             for _, flow in batch:
                 self._advance(flow, None)
@@ -215,7 +222,7 @@ class _Consumer:
         offset, commit_s = self._resume(client), time.monotonic() + COMMIT_INTERVAL_S
         while not self._load.closed.is_set():
             answer = client.pull(TOPIC, offset, self._queue, group=GROUP, wait_ms=200, count=1024)
-            if answer.code in (Response.UNAVAILABLE, Response.NO_TOPIC):
+            if answer.code in (Response.UNAVAILABLE, Response.NO_TOPIC) or _is_unconfirmed(answer):
                 return False
             assert answer.code in PULL_CODES, f"{answer}, for offset {offset}"
             records = decode_records(answer.body)

@@ -74,9 +74,10 @@ static struct pair *pair_create(uint64_t seed)
     list_init(&pair->ready);
     mux_init(&pair->near, &pair->ready, NULL);
     mux_init(&pair->far, &pair->ready, accept_stream);
-    for (uint8_t i = 0; i < STREAMS; i++)
-        pair->flows[i] = (struct flow){mux_open(&pair->near, bytes_of(&i, 1)), .send.done = on_sent,
-                                       .receive.done = on_received, .bytes = pair->pattern + i};
+    for (size_t i = 0; i < STREAMS; i++)
+        pair->flows[i] = (struct flow){mux_open(&pair->near, bytes_of(&(uint8_t){(uint8_t)i}, 1)),
+                                       .send.done = on_sent, .receive.done = on_received,
+                                       .bytes = pair->pattern + i};
     carry(&pair->near, &pair->far);
     return pair;
 }
