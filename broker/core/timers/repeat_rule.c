@@ -26,7 +26,9 @@ static enum status read_bound(struct property property, struct bytes zone, struc
         return STATUS_OK;
     char zone_name[ZONE_NAME_BYTES_MAX + 1];
     (void)snprintf(zone_name, sizeof(zone_name), "%.*s", BYTES_ARG(zone));
-    struct instant_zones from = {.database = zones, .default_zone = zone.size ? zone_name : NULL};
+    struct instant_zones from = {.database = zones,
+                                 .default_zone = zone.size ? zone_name : NULL,
+                                 .is_end = bytes_equal(property.name, BYTES(PROPERTY_DUE_UNTIL))};
     if (instant_parse(property.value, &from, bound_ms, error) != STATUS_OK)
         return property_blame(property, error);
     if (*bound_ms == 0 || *bound_ms > REPEAT_BOUND_MS_MAX)

@@ -14,16 +14,29 @@ static int64_t local_offset_s(int64_t time_s)
     return fields.tm_gmtoff;
 }
 
-enum due_status instant_parse_typed(const char *text, const char *what, uint64_t *instant_ms,
-                                    struct due_error *error)
+static enum due_status parse_typed(const char *text, const char *what, bool is_end,
+                                   uint64_t *instant_ms, struct due_error *error)
 {
     struct zone_source source = zone_source_real();
     struct zones database = {.source = &source};
-    struct instant_zones zones = {.database = &database, .local_offset_s = local_offset_s};
+    struct instant_zones zones = {
+        .database = &database, .local_offset_s = local_offset_s, .is_end = is_end};
     struct error cause;
     enum status status = instant_parse(bytes_of_text(text), &zones, instant_ms, &cause);
     zones_deinit(&database);
     return status == STATUS_OK ? DUE_OK : fail_value(error, &cause, what);
+}
+
+enum due_status instant_parse_typed(const char *text, const char *what, uint64_t *instant_ms,
+                                    struct due_error *error)
+{
+    return parse_typed(text, what, false, instant_ms, error);
+}
+
+enum due_status instant_parse_typed_end(const char *text, const char *what, uint64_t *instant_ms,
+                                        struct due_error *error)
+{
+    return parse_typed(text, what, true, instant_ms, error);
 }
 
 struct instant_text instant_show(uint64_t instant_ms)

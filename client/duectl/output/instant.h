@@ -8,6 +8,10 @@
 enum due_status instant_parse_typed(const char *text, const char *what, uint64_t *instant_ms,
                                     struct due_error *error);
 
+/* The same for an inclusive end: a date alone includes that day. */
+enum due_status instant_parse_typed_end(const char *text, const char *what, uint64_t *instant_ms,
+                                        struct due_error *error);
+
 /* "2027-01-01T09:00:00.000+01:00", in local time. */
 struct instant_text {
     char text[48];

@@ -22,8 +22,10 @@ static enum due_status read_bound(const struct invocation *invocation,
     if (invocation_option(invocation, OPTION_ZONE))
         return DUE_OK;
     uint64_t bound_ms = 0;
-    DUE_TRY(instant_parse_typed(option->value, option->key == OPTION_START ? "--start" : "--until",
-                                &bound_ms, error));
+    if (option->key == OPTION_START)
+        DUE_TRY(instant_parse_typed(option->value, "--start", &bound_ms, error));
+    else
+        DUE_TRY(instant_parse_typed_end(option->value, "--until", &bound_ms, error));
     digits_of(&option->digits, bound_ms);
     option->value = option->digits.text;
     return DUE_OK;

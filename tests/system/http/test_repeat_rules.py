@@ -45,6 +45,20 @@ def test_bounds_are_inclusive_and_in_the_repeats_zone(api):
     assert shown["until"] == f"{YEAR}-01-04T00:00:00.000Z"
 
 
+def test_an_end_that_is_only_a_date_includes_that_day(server, api):
+    duectl = Duectl(server.address)  # in Berlin
+    rule = {"cron": "0 9 * * *", "start": f"{YEAR}-01-02", "until": f"{YEAR}-01-03"}
+    options = [f"--{name}={value}" for name, value in rule.items()]
+    row = json.dumps(rule | {"key": "imported", "body": "x"})
+
+    api.put(JOB, **rule, zone="UTC").ok()
+    duectl.run("send", "jobs", "x", "--key=typed", *options)
+    duectl.run("timer", "import", "--topic=jobs", "--zone=UTC", body=row.encode())
+
+    for key in ("job", "typed", "imported"):
+        assert next_ms(api, f"{TOPIC}/timers/{key}") == [utc(2, 9), utc(3, 9)]
+
+
 def test_intervals_count_from_a_start_that_is_past(api):
     start_ms = now_ms() - 90 * MINUTE
 
