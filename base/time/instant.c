@@ -24,6 +24,7 @@ enum {
 struct fields {
     struct date date;
     int weekday; /* as written, or NO_WEEKDAY */
+    bool has_time;
     int hour;
     int minute;
     int second;
@@ -190,6 +191,7 @@ static void take_seconds(struct scanner *in, struct fields *fields)
 
 static void take_time_of_day(struct scanner *in, struct fields *fields)
 {
+    fields->has_time = true;
     fields->hour = take_number(in, 1, 2, 23);
     expect(in, ":");
     fields->minute = take_number(in, 2, 2, 59);
@@ -218,6 +220,7 @@ static void take_compact(struct scanner *in, struct fields *fields)
     fields->date.month = take_number(in, 2, 2, 99);
     fields->date.day = take_number(in, 2, 2, 99);
     expect(in, "Tt");
+    fields->has_time = true;
     fields->hour = take_number(in, 2, 2, 23);
     fields->minute = take_number(in, 2, 2, 59);
     if (digits_ahead(in->rest))
@@ -455,6 +458,10 @@ enum status instant_parse(struct bytes text, const struct instant_zones *zones,
                       "correct the date, or leave the weekday out", error);
 
     int64_t local_s = day * DAY_S + fields.hour * HOUR_S + fields.minute * MINUTE_S + fields.second;
+    if (zones->is_end && !fields.has_time) {
+        local_s += DAY_S - 1;
+        fields.fraction_ms = SECOND_MS - 1;
+    }
     int64_t offset_s = 0;
     TRY(read_zone(text, fields.zone, zones, local_s, &offset_s, error));
     if (fields.second == 60 && (local_s - offset_s) % DAY_S != 0)

@@ -16,6 +16,8 @@ struct instant_zones {
     const char *default_zone;
     int64_t (*local_offset_s)(int64_t time_s);
     const char *no_zone_hint; /* the caller's way to give a default; may be NULL */
+
+    bool is_end; /* it is an inclusive end, so a date alone means that day's last millisecond */
 };
 
 /* A part of a millisecond rounds up. A time that a clock change skips or repeats is refused, and so

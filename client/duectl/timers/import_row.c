@@ -86,6 +86,7 @@ static enum due_status get_instant(struct import_row *row, const char *name, uin
         .database = &row->zones,
         .default_zone = row->time_zone,
         .no_zone_hint = "or name the zone of all such times with --zone, like --zone UTC",
+        .is_end = strcmp(name, "until") == 0,
     };
     struct error cause;
     int64_t number;

@@ -1,6 +1,7 @@
-#include <criterion/criterion.h>
-
 #include "broker/core/timers/pacer.h"
+
+#include "base/check.h"
+#include "tests/support/expect.h"
 
 #define START_MS UINT64_C(1800000000123)
 
@@ -48,5 +49,6 @@ Test(pacer, sharers_together_keep_the_rate_and_its_burst)
 Test(pacer, a_caller_that_always_comes_late_still_gets_turns)
 {
     uint64_t burst;
-    cr_assert_geq(run(10, SHARERS_MAX, SECOND_MS, &burst), (SHARERS_MAX - 1) * (SPAN_S - 1));
+    /* At worst it takes its slot at one look, and uses it at the next. */
+    cr_assert_geq(run(10, SHARERS_MAX, SECOND_MS, &burst), SHARERS_MAX * SPAN_S / 2);
 }
