@@ -1,13 +1,13 @@
 /* timer_import.c: duectl timer import. It reads its input twice: to check it, then to send it.
  *
- * Each row is sent with a resend id, made of a hash of the whole input and the row's number. So the
- * broker knows the rows that an earlier run has sent, and duectl keeps no state between runs. */
+ * Each row is sent with a resend id, made of a hash of the row and the count of equal rows up to
+ * it. So the broker knows the rows that an earlier run has sent, also if other rows have been
+ * mended, added or removed since, and duectl keeps no state between runs. */
 #include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "base/scan.h"
 #include "client/duectl/commands.h"
 #include "client/duectl/output/error_convert.h"
 #include "client/duectl/output/instant.h"
@@ -18,6 +18,7 @@
 #include "client/duectl/timers/import_row.h"
 #include "client/duectl/timers/line_reader.h"
 #include "client/duectl/timers/row_parser.h"
+#include "client/duectl/timers/row_tally.h"
 #include "client/lib/arguments.h"
 #include "client/lib/produce/producer.h"
 #include "client/lib/produce/topic_sender.h"
@@ -38,7 +39,7 @@ const struct argp_option timer_import_options[] = {
     {"zone", OPTION_ZONE, "ZONE", 0, "The zone of due times that have none, such as UTC", 0},
     {"ignore", OPTION_IGNORE, "NAME,...", 0, "Skip these columns or members", 0},
     {"again", OPTION_AGAIN, "NAME", OPTION_ARG_OPTIONAL,
-     "Load a file again on purpose. The same NAME continues such a load", 0},
+     "Load rows again on purpose. The same NAME continues such a load", 0},
     {"dry-run", OPTION_DRY_RUN, NULL, 0, "Only check the lines", 0},
     {0},
 };
@@ -51,10 +52,10 @@ enum {
 
 struct import {
     struct line_reader lines;
-    uint64_t row_line;   /* where the latest row starts */
-    uint64_t row_number; /* from 1 */
-    uint64_t hash;       /* of the lines so far */
+    uint64_t row_line; /* where the latest row starts */
+    uint64_t hash;     /* of the lines so far */
     struct import_row row;
+    struct row_tally tally;
     struct progress progress;
     struct pipeline pipeline;
     const char *ignored; /* may be NULL */
@@ -71,15 +72,6 @@ struct import {
 
 typedef enum due_status import_row_visitor(struct import *import, struct due_error *error);
 
-/* Line endings, blank lines and a byte order mark do not count, since editors change them. */
-static void hash_line(struct import *import, struct bytes line)
-{
-    scan_prefix(&line, BYTE_ORDER_MARK);
-    line = bytes_trim(line);
-    if (line.size)
-        import->hash = XXH3_64bits_withSeed(line.data, line.size, import->hash);
-}
-
 static enum due_status parse_rows(struct import *import, struct row_parser *parser,
                                   import_row_visitor *visit, struct due_error *error)
 {
@@ -89,11 +81,10 @@ static enum due_status parse_rows(struct import *import, struct row_parser *pars
         if (!row_parser_is_in_row(parser))
             import->row_line = import->lines.number + 1;
         DUE_TRY(line_reader_next(&import->lines, &line, error));
-        hash_line(import, line);
+        import->hash = XXH3_64bits_withSeed(line.data, line.size, import->hash);
         DUE_TRY(row_parser_take(parser, line, &object, error));
         if (!object)
             continue;
-        import->row_number++;
         DUE_TRY(import_row_read(&import->row, object, error));
         DUE_TRY(visit(import, error));
     } while (line.size);
@@ -104,8 +95,7 @@ static enum due_status visit_rows(struct import *import, import_row_visitor *vis
                                   struct due_error *error)
 {
     struct row_parser parser = row_parser_of(import->ignored);
-    import->row_number = 0;
-    import->hash = XXH3_64bits(import->again, strlen(import->again));
+    import->row.number = import->hash = 0;
     enum due_status status = parse_rows(import, &parser, visit, error);
     row_parser_deinit(&parser);
     return status;
@@ -202,6 +192,11 @@ static void catch_interrupts(void)
             sigaction(numbers[i], &action, NULL);
 }
 
+static enum due_status fail_changed(const struct import *import, struct due_error *error)
+{
+    return fail(error, DUE_UNCERTAIN, "%s changed while it was imported", import->lines.name);
+}
+
 static enum due_status send_row(struct import *import, struct due_error *error)
 {
     struct pipeline *pipeline = &import->pipeline;
@@ -209,7 +204,11 @@ static enum due_status send_row(struct import *import, struct due_error *error)
     if (is_interrupted)
         return fail(error, DUE_UNCERTAIN, "it was interrupted");
     progress_show(&import->progress, pipeline->done);
-    DUE_TRY(import_row_identify(&import->row, import->file_hash, import->row_number, error));
+    if (import->row.number > import->count)
+        return fail_changed(import, error);
+    uint64_t hash =
+        import_row_hash(&import->row, XXH3_64bits(import->again, strlen(import->again)));
+    DUE_TRY(import_row_identify(&import->row, hash, row_tally_add(&import->tally, hash), error));
     void *request = pipeline_context(pipeline, import->row_line);
     enum due_status status =
         producer_send_async(pipeline->producer, bytes_of_text(import->row.topic),
@@ -238,8 +237,8 @@ static void hint_at_next_run(const struct import *import, bool lacks_ids, struct
     char hint[sizeof(error->hint)];
     (void)snprintf(
         hint, sizeof(hint),
-        "all lines before it are in; later, import the same file%s%s to add the rest, and no "
-        "line is scheduled twice",
+        "all lines before it are in; import the file%s%s to add the rest. You may mend it first, "
+        "and no unchanged row is scheduled twice",
         import->again[0] ? " with --again=" : " again", import->again);
     fail_hint(error, !lacks_ids
                          ? hint
@@ -252,6 +251,7 @@ static enum due_status send_all(struct invocation *invocation, struct import *im
 {
     struct pipeline *pipeline = &import->pipeline;
     DUE_TRY(line_reader_rewind(&import->lines, error));
+    DUE_TRY(row_tally_open(&import->tally, import->count, error));
     DUE_TRY(create_wide_topics(invocation, import->queues_by_topic, error));
     DUE_TRY(pipeline_open(pipeline, invocation->client, error));
     import->progress = progress_begin("Imported", import->count);
@@ -262,7 +262,7 @@ static enum due_status send_all(struct invocation *invocation, struct import *im
     status = pipeline_close(pipeline, status, error);
     progress_end(&import->progress);
     if (status == DUE_OK && import->hash != import->file_hash)
-        return fail(error, DUE_UNCERTAIN, "%s changed while it was imported", import->lines.name);
+        return fail_changed(import, error);
     if (status == DUE_OK)
         return DUE_OK;
 
@@ -307,7 +307,7 @@ static void print_summary(const struct import *import, bool is_dry_run)
         printf("; %" PRIu64 " in the past, so at once", import->overdue);
     putchar('\n');
     if (import->pipeline.duplicate)
-        puts("An earlier import of this file sent the duplicates, so they changed nothing. To "
+        puts("An earlier import sent the duplicates, so they changed nothing. To "
              "schedule them once more, add --again.");
 }
 
@@ -371,6 +371,7 @@ enum due_status run_timer_import(struct invocation *invocation, struct due_error
     if (status == DUE_OK)
         (invocation->json ? print_json : print_summary)(&import, is_dry_run);
     json_decref(import.queues_by_topic);
+    row_tally_close(&import.tally);
     import_row_deinit(&import.row);
     line_reader_close(&import.lines);
     return status;

@@ -161,6 +161,27 @@ static json_t *read_real(const char *member, struct bytes text)
     return NULL;
 }
 
+/* As a spreadsheet writes a long whole number, 1.23457E+11, or pandas one in a column that has
+ * gaps, 17.0. The application would not find such a key, and the first kind makes rows replace each
+ * other. */
+static enum due_status check_key(struct bytes text, struct due_error *error)
+{
+    struct bytes rest = bytes_trim(text);
+    if (!scan_span(&rest, SCAN_DIGITS).size)
+        return DUE_OK;
+    bool is_altered = bytes_equal(rest, BYTES(".0"));
+    if (scan_prefix(&rest, ".") || scan_prefix(&rest, ","))
+        scan_span(&rest, SCAN_DIGITS);
+    if (scan_prefix(&rest, "E+") || scan_prefix(&rest, "e+"))
+        is_altered = scan_span(&rest, SCAN_DIGITS).size && !rest.size;
+    if (!is_altered)
+        return DUE_OK;
+    fail(error, DUE_INVALID, "its key is %s, which looks like a number that was rewritten",
+         bytes_show(text).text);
+    fail_hint(error, "save that column as text; or if the key is really so, use JSON Lines");
+    return DUE_INVALID;
+}
+
 static enum due_status read_properties(struct bytes text, json_t **value, struct due_error *error)
 {
     json_error_t cause;
@@ -182,7 +203,8 @@ static enum due_status read_value(struct csv_reader *csv, const char *member, st
         return DUE_INVALID;
     }
     /* Taken as a key, such a word would make all those rows replace each other. */
-    if (bytes_equal(text, BYTES("\\N")) || (!is_body && bytes_equal(text, BYTES("NULL")))) {
+    if (bytes_equal(text, BYTES("\\N")) ||
+        (!is_body && bytes_equal_any_case(text, BYTES("NULL")))) {
         fail(error, DUE_INVALID, "its %s is %.*s, which could be text or a database's null", member,
              BYTES_ARG(text));
         fail_hint(error, "export with COPY's FORMAT csv, which leaves a null empty; or if it is "
@@ -195,6 +217,8 @@ static enum due_status read_value(struct csv_reader *csv, const char *member, st
     }
     if (is_body)
         return read_body(csv, text, value, error);
+    if (strcmp(member, "key") == 0)
+        DUE_TRY(check_key(text, error));
     if (strcmp(member, "properties") == 0)
         return read_properties(text, value, error);
     json_t *real = read_real(member, text);

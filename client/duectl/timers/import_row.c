@@ -1,6 +1,7 @@
 #include "client/duectl/timers/import_row.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "base/base64.h"
 #include "base/time/cron.h"
@@ -309,6 +310,7 @@ static enum due_status pack_message(struct import_row *row, struct due_error *er
     struct bytes body = {0};
     DUE_TRY(get_text(row->object, "key", &message.key, error));
     DUE_TRY(get_text(row->object, "id", &message.id, error));
+    row->has_own_id = message.id;
     DUE_TRY(get_text(row->object, "tag", &message.tag, error));
     DUE_TRY(get_text(row->object, "keys", &message.keys, error));
     DUE_TRY(read_repeat(row, &message, error));
@@ -360,21 +362,40 @@ enum due_status import_row_read(struct import_row *row, json_t *object, struct d
 {
     json_decref(row->object);
     row->object = object;
+    row->number++;
     DUE_TRY(read_topic(row, error));
     DUE_TRY(pack_message(row, error));
     return read_origin(row, error);
 }
 
-enum due_status import_row_identify(struct import_row *row, uint64_t file_hash, uint64_t number,
+static uint64_t hash_bytes(struct bytes bytes, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(bytes.data, bytes.size, seed);
+}
+
+/* The properties are summed, since their order means nothing. A message id that duectl has made up
+ * differs in each run, and so may --keep. */
+uint64_t import_row_hash(const struct import_row *row, uint64_t seed)
+{
+    uint64_t hash = hash_bytes(row->produce_request.body, seed);
+    struct bytes rest = row->produce_request.properties;
+    for (struct property property; properties_next(&rest, &property);)
+        if ((row->has_own_id || !bytes_equal(property.name, BYTES(PROPERTY_UNIQUE_KEY))) &&
+            !bytes_equal(property.name, BYTES(PROPERTY_DUE_IF_PENDING)))
+            hash += hash_bytes(property.value, hash_bytes(property.name, 0));
+    return hash_bytes(bytes_of_text(row->topic), hash);
+}
+
+enum due_status import_row_identify(struct import_row *row, uint64_t hash, uint32_t count,
                                     struct due_error *error)
 {
     char id[64];
-    (void)snprintf(id, sizeof(id), "%016" PRIx64 "-%" PRIu64, file_hash, number);
+    (void)snprintf(id, sizeof(id), "%016" PRIx64 "-%" PRIu32, hash, count);
     struct produce_request *request = &row->produce_request;
     /* Only the broker group that took the row knows its id, so a second run must go there too. */
     if (request->route_key.kind == ROUTE_KEY_ANYWHERE) {
         request->route_key = route_key_at_id(bytes_of_text(id));
-        route_key_at_queue_number(&request->route_key, number);
+        route_key_at_queue_number(&request->route_key, row->number);
     }
     uint8_t space[2 * sizeof(id)];
     struct buffer properties = BUFFER_OVER(space);

@@ -17,7 +17,9 @@ struct import_row {
     bool keep;                 /* for the lines that have a key */
 
     /* These last until the next read. */
+    uint64_t number; /* among the rows that it has read, from 1 */
     const char *topic;
+    bool has_own_id;
     uint64_t queue;  /* 0 if the line names none */
     uint64_t due_ms; /* 0 for a repeating timer with no first due time */
     struct produce_request produce_request;
@@ -34,6 +36,11 @@ void import_row_deinit(struct import_row *row);
 /* Takes `object`, which row_parser.h has made. */
 enum due_status import_row_read(struct import_row *row, json_t *object, struct due_error *error);
 
-/* Gives the row that was just read its resend id, by which the broker knows it in another run. */
-enum due_status import_row_identify(struct import_row *row, uint64_t file_hash, uint64_t number,
+/* A hash of the topic and the message of the row that was just read. How the file writes them does
+ * not count. */
+uint64_t import_row_hash(const struct import_row *row, uint64_t seed);
+
+/* Gives that row its resend id, by which the broker knows it in another run. `count` tells it from
+ * the earlier rows with the same `hash`. */
+enum due_status import_row_identify(struct import_row *row, uint64_t hash, uint32_t count,
                                     struct due_error *error);

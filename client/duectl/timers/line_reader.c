@@ -1,12 +1,11 @@
 #include "client/duectl/timers/line_reader.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/pack.h"
 #include "base/units.h"
+#include "client/duectl/timers/temporary_file.h"
 
 static enum due_status fail_copy(struct due_error *error)
 {
@@ -17,13 +16,9 @@ static enum due_status fail_copy(struct due_error *error)
 
 static enum due_status open_copy(struct line_reader *lines, struct due_error *error)
 {
-    const char *folder = getenv("TMPDIR");
-    char path[PATH_MAX];
-    (void)snprintf(path, sizeof(path), "%s/duectl-XXXXXX", folder && folder[0] ? folder : "/tmp");
-    int descriptor = mkstemp(path);
+    int descriptor = temporary_file_open();
     if (descriptor < 0)
         return fail_copy(error);
-    unlink(path);
     lines->copy = fdopen(descriptor, "w+");
     ASSERT(lines->copy);
     return DUE_OK;

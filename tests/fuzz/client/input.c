@@ -29,7 +29,7 @@ static enum due_status import_line(struct row_parser *parser, struct import_row 
     if (!object)
         return DUE_OK;
     DUE_TRY(import_row_read(row, object, error));
-    DUE_TRY(import_row_identify(row, 1, 1, error));
+    DUE_TRY(import_row_identify(row, import_row_hash(row, 0), 1, error));
     fuzz_touch(row->produce_request.properties);
     fuzz_touch(row->produce_request.body);
     return DUE_OK;

@@ -71,6 +71,14 @@ BAD_FILES = [
     ('key,due,body\n1,{0},say "a"\n', 2, "field 3 has a double quote"),
     ("key\tdue\tbody\n\\N\t{0}\ta\n", 2, "database's null"),
     ("key,due,body\nNULL,{0},a\n", 2, "database's null"),
+    ("key,due,body\nnull,{0},a\n", 2, "database's null"),
+    (
+        "key,due,body\n1.5,{0},a\n1e5,{0},a\n1.0.0,{0},a\n17.0,{0},a\n",
+        5,
+        "number that was rewritten",
+    ),
+    ("key,due,body\n1.23457E+11,{0},a\n", 2, "number that was rewritten"),
+    ("key;due;body\n1,23457E+11;{0};a\n", 2, "number that was rewritten"),
     ("key,due,body\n1,{0},caf\udce9\n", 2, "not UTF-8"),
     ("due,body\n{0},\\x41\n{0},text\n", 3, "bytea"),
     ("due,body\n01/02/2030 09:00,a\n", 2, "not a date and time"),
@@ -179,6 +187,28 @@ def test_a_second_run_changes_nothing_unless_it_is_on_purpose(duectl, server, fo
     assert timers(duectl, "key") == [("gone",)]
 
 
+def test_a_changed_file_schedules_only_the_rows_that_are_new(duectl, server):
+    def table(*rows):
+        return "topic,key,due,body\n" + "".join(f"{t},{k},{DUE},{b}\n" for t, k, b in rows)
+
+    client = server.client()
+    client.create_topic("sealed", permissions=4)
+    client.close()
+    twin, keyed, last = ("t", "", "twin"), ("t", "k", "old"), ("t", "", "last")
+    first = table(twin, keyed, twin, ("sealed", "", "mended"), last)
+    assert "line 5 of" in duectl.run("timer", "import", body=first.encode(), code=1)
+
+    mended = table(("t", "", "added"), last, twin, twin, twin, ("t", "", "mended"), keyed)
+    duectl.run("timer", "import", body=mended.encode())
+
+    bodies = sorted(body for (body,) in timers(duectl, "body"))
+    assert bodies == ["added", "last", "mended", "old", "twin", "twin", "twin"]
+    assert load(duectl, table(("t", "k", "new"), twin)) == (1, 0, 1)
+    assert load(duectl, json.dumps({"body": "last", "dueMs": DUE_MS})) == (0, 0, 1)
+    assert load(duectl, f"id,due,body\n1,{DUE},last\n") == (1, 0, 0)
+    assert load(duectl, f"id,due,body\n2,{DUE},last\n1,{DUE},last\n") == (1, 0, 1)
+
+
 def test_an_interrupted_import_says_where_it_stopped_and_the_next_adds_the_rest(
     duectl, server, tmp_path
 ):
@@ -206,7 +236,7 @@ def test_an_interrupted_import_says_where_it_stopped_and_the_next_adds_the_rest(
     assert process.returncode == UNCERTAIN
     line, done = map(int, re.search(r"stopped at line (\d+) of .*, with (\d+) of", said).groups())
     assert line == done + 2
-    assert "import the same file again" in said
+    assert "import the file again" in said
     assert load(duectl, path.read_text()) == (count - done, 0, done)
     assert duectl.json("topic", "show", "t")["timers"]["accepted"] == count
 
