@@ -491,7 +491,7 @@ struct due_consumer_options {
      * offsets. Without one, the consumer reads every queue and commits no offsets. */
     const char *group;
     uint32_t unfinished_max; /* messages fetched and not finished, per queue; default 1,024 */
-    uint32_t retries_max;    /* retries before due_retry makes a dead letter; default 16 */
+    uint32_t retries_max;    /* before due_retry makes a dead letter; default: the group's limit */
 };
 #define DUE_CONSUMER_OPTIONS_INIT DUE_SIZED(due_consumer_options)
 
@@ -554,6 +554,12 @@ enum {
  * the delivery stays valid and unfinished. */
 DUE_API enum due_status due_retry(const struct due_delivery *delivery, int level,
                                   struct due_error *error);
+
+/* Says why the delivery has failed, before due_retry or before a handler returns. The next attempt
+ * or the dead letter has the first 256 bytes as its property FAILURE_REASON. RocketMQ ignores it.
+ */
+DUE_API enum due_status due_set_failure_reason(const struct due_delivery *delivery,
+                                               const char *reason, struct due_error *error);
 
 /* The value of a property, or NULL. */
 DUE_API const char *due_delivery_property(const struct due_delivery *delivery, const char *name);

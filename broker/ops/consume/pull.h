@@ -43,4 +43,5 @@ struct send_back_request {
     uint64_t position;    /* of the message in the log */
     int64_t delay_level;  /* 0 for the back-off; negative for the dead-letter topic */
     uint64_t retries_max; /* or RETRIES_OF_GROUP */
+    struct bytes reason;  /* may be empty */
 };

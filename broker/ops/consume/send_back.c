@@ -1,4 +1,5 @@
 /* send_back.c: OP_SEND_BACK, which pull.h declares. */
+#include "broker/core/consume/retries.h"
 #include "broker/core/timers/produce.h"
 #include "broker/ops/consume/handlers.h"
 #include "broker/ops/consume/pull.h"
@@ -10,6 +11,8 @@ struct send_back {
     struct retry retry;
     struct buffer bytes;
     struct record original;
+    struct buffer reason;
+    struct buffer properties; /* the original's, with the reason */
     uint8_t group[GROUP_BYTES_MAX];
 };
 
@@ -31,13 +34,18 @@ static enum status finish(struct op_job *job, struct error *error)
     if (!core_serving(job->call.core))
         return error_set(error, STATUS_BUSY, "the broker has stopped taking sends");
     TRY(op_check_found(&job->call, back->original.topic, error));
+    retries_set_reason(job->call.core, &back->original.message, buffer_bytes(&back->reason),
+                       &back->properties);
     TRY(produce_retry(job->call.core, &back->original, back->retry, error));
     return op_answer(&job->call, NULL);
 }
 
 static void release(struct op_job *job)
 {
-    buffer_deinit(&CONTAINER_OF(job, struct send_back, job)->bytes);
+    struct send_back *back = CONTAINER_OF(job, struct send_back, job);
+    buffer_deinit(&back->bytes);
+    buffer_deinit(&back->reason);
+    buffer_deinit(&back->properties);
 }
 
 enum status op_send_back(struct op_call *call, struct error *error)
@@ -50,6 +58,9 @@ enum status op_send_back(struct op_call *call, struct error *error)
     back->job = (struct op_job){.job = {.run = read_original, .must_wait = must_wait},
                                 .finish = finish,
                                 .release = release};
+    /* The extra byte shows whether the limit falls within a character. */
+    buffer_append(&back->reason, bytes_head(request->reason,
+                                            min_u64(request->reason.size, FAILURE_BYTES_MAX + 1)));
     back->position = request->position;
     back->committed = core_committed(call->core);
     back->retry = (struct retry){

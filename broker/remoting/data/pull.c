@@ -73,6 +73,7 @@ enum status handle_send_back(struct request *request, struct error *error)
     TRY(request_i64(request, "offset", &position, error));
     struct send_back_request back = {
         request->head, (uint64_t)position, request_i64_or(request, "delayLevel", 0),
-        retries_max < 0 ? RETRIES_OF_GROUP : min_u64((uint64_t)retries_max, INT32_MAX)};
+        retries_max < 0 ? RETRIES_OF_GROUP : min_u64((uint64_t)retries_max, INT32_MAX),
+        request_field(request, "reason")};
     return request_run(request, &back.head, encode_empty, error);
 }

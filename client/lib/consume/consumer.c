@@ -10,7 +10,6 @@
 
 enum {
     UNFINISHED_DEFAULT = 1024,
-    RETRIES_DEFAULT = 16,
     LAST_ERROR_KEPT_MS = 3000,
     RECONNECT_MS = 50,
 };
@@ -196,7 +195,7 @@ static struct due_consumer *create(struct due_client *client,
         .has_group = options->group != NULL,
         .start = options->start,
         .unfinished_max = or_default(options->unfinished_max, UNFINISHED_DEFAULT),
-        .retries_max = or_default(options->retries_max, RETRIES_DEFAULT),
+        .retries_max = options->retries_max,
         .opened_ms = clock_wall_ms(&clock),
         .last_error_mutex = PTHREAD_MUTEX_INITIALIZER,
         .listener.on_event = on_event,

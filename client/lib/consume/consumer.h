@@ -23,7 +23,7 @@ struct due_consumer {
     bool has_group;
     enum due_start start;
     uint32_t unfinished_max;
-    uint32_t retries_max;
+    uint32_t retries_max;    /* 0 for the consumer group's limit */
     uint64_t opened_ms;      /* wall time, sent as the version of its subscriptions */
     struct buffer heartbeat; /* the body of every heartbeat request */
 

@@ -101,6 +101,7 @@ struct fetched_message *fetched_message_create(const struct delivery *record,
 void fetched_message_destroy(struct fetched_message *fetched)
 {
     buffer_deinit(&fetched->inflated);
+    free(fetched->failure_reason);
     free(fetched);
 }
 

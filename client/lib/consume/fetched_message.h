@@ -2,7 +2,7 @@
  * body.
  *
  * The loop thread creates it and puts it in the receive queue. The application thread that takes
- * it from there owns `delivery` and `inflated`, until it posts the task `finish`. The loop
+ * it from there owns the first three fields, until it posts the task `finish`. The loop
  * thread destroys it. */
 #pragma once
 
@@ -12,6 +12,7 @@
 struct fetched_message {
     struct due_delivery delivery;
     struct buffer inflated;
+    char *failure_reason; /* NULL unless the application has given one */
     uint32_t system_flag;
     uint64_t position;
     size_t size;

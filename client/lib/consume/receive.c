@@ -1,11 +1,14 @@
 /* receive.c: due_receive, due_finish and due_retry. */
+#include "base/fallible.h"
 #include "client/lib/arguments.h"
 #include "client/lib/consume/fetcher.h"
+#include "client/lib/utf8.h"
 #include "proto/remoting/codes.h"
 
 enum {
     DELAY_LEVEL_MAX = 18,
     PAUSE_MS = 100,
+    REASON_BYTES_MAX = 256, /* as many as the broker keeps */
 };
 
 static struct fetched_message *fetched_message_of(const struct due_delivery *delivery)
@@ -59,6 +62,26 @@ void due_finish(const struct due_delivery *delivery)
     loop_post(consumer_of(fetched)->client->loop, &fetched->finish);
 }
 
+enum due_status due_set_failure_reason(const struct due_delivery *delivery, const char *reason,
+                                       struct due_error *error)
+{
+    ARGUMENTS_NEED(delivery, error);
+    ARGUMENTS_NEED(reason, error);
+    struct bytes text = bytes_of_text(reason);
+    if (!utf8_valid(text))
+        return fail(error, DUE_INVALID, "the reason is not UTF-8");
+    size_t size = min_u64(text.size, REASON_BYTES_MAX);
+    while (!utf8_valid(bytes_head(text, size)))
+        size--;
+    char *copy = bytes_try_duplicate(bytes_head(text, size));
+    if (!copy)
+        return fail_memory(error);
+    struct fetched_message *fetched = fetched_message_of(delivery);
+    free(fetched->failure_reason);
+    fetched->failure_reason = copy;
+    return DUE_OK;
+}
+
 struct retry {
     struct sync_task sync_task;
     struct call call;
@@ -75,7 +98,10 @@ static void write_retry(struct call *call, struct frame_writer *writer)
     frame_add_text(writer, BYTES("group"), consumer_of(fetched)->group);
     frame_add_i64(writer, BYTES("offset"), (int64_t)fetched->position);
     frame_add_i64(writer, BYTES("delayLevel"), retry->level);
-    frame_add_i64(writer, BYTES("maxReconsumeTimes"), consumer_of(fetched)->retries_max);
+    if (consumer_of(fetched)->retries_max)
+        frame_add_i64(writer, BYTES("maxReconsumeTimes"), consumer_of(fetched)->retries_max);
+    if (fetched->failure_reason)
+        frame_add_text(writer, BYTES("reason"), fetched->failure_reason);
     frame_add_text(writer, BYTES("originMsgId"), fetched->delivery.id);
     frame_add_text(writer, BYTES("originTopic"), fetched->delivery.topic);
     frame_add_text(writer, BYTES("bname"), fetched->delivery.broker_name);
@@ -125,7 +151,7 @@ enum due_status due_retry(const struct due_delivery *delivery, int level, struct
     struct retry retry = {
         .sync_task.begin = begin_retry,
         .call = {.code = REQUEST_SEND_BACK,
-                 .payload_bytes = strlen(delivery->id) + strlen(delivery->topic),
+                 .payload_bytes = strlen(delivery->id) + strlen(delivery->topic) + REASON_BYTES_MAX,
                  .write = write_retry,
                  .done = on_retried},
         .again.fire = send_back,

@@ -347,6 +347,39 @@ Test(inspecting, chosen_dead_letters_are_resent_or_discarded)
     rig_destroy(rig);
 }
 
+static enum due_choice note_reason(void *context, const struct due_delivery *letter)
+{
+    add_word(context, due_delivery_property(letter, "FAILURE_REASON"));
+    return DUE_LEAVE;
+}
+
+Test(inspecting, the_groups_retry_limit_ends_in_a_dead_letter_with_the_last_reason)
+{
+    struct rig *rig = rig_create();
+    struct due_group_settings settings = {sizeof(settings), .retries = 1, .backoff_ms = 1};
+    MUST(due_group_set(rig->client, rig->name, &settings, &error));
+    send_text(rig->producer, rig->name, "x");
+    struct due_consumer *consumer = rig_join(rig, rig->client);
+    char long_reason[301] = "";
+    for (size_t i = 0; i < 100; i++)
+        memcpy(long_reason + 3 * i, "蓝", 3);
+
+    const struct due_delivery *delivery = receive(consumer);
+    MUST_FAIL(due_set_failure_reason(delivery, "\xff", &error), DUE_INVALID, "UTF-8");
+    MUST(due_set_failure_reason(delivery, long_reason, &error));
+    MUST(due_retry(delivery, DUE_RETRY_BACK_OFF, &error));
+    delivery = receive(consumer);
+    cr_assert_eq(strlen(due_delivery_property(delivery, "FAILURE_REASON")), 255);
+    MUST(due_set_failure_reason(delivery, "declined", &error));
+    MUST(due_retry(delivery, DUE_RETRY_BACK_OFF, &error));
+
+    struct seen seen = {0};
+    MUST(due_dead_letters(rig->client, rig->name, note_reason, &seen, &error));
+    cr_assert_str_eq(seen.text, "declined");
+    MUST(due_consumer_close(consumer, &error));
+    rig_destroy(rig);
+}
+
 /* It is paused, and its topic is empty, so nothing is posted. */
 Test(inspecting, a_callback_shows_each_secret_once)
 {
