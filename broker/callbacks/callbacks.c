@@ -56,6 +56,14 @@ static void share_out(struct callbacks *callbacks, const callback_config_list *c
             max_u64(callback->config.concurrency * allowed / max_u64(wanted, 1), 1);
 }
 
+static bool is_up_to_date(const struct callback *callback, const struct callback_config *config)
+{
+    struct error ignored;
+    bool is_allowed =
+        ops_check_callback_host(callback->context->options.ops, config, &ignored) == STATUS_OK;
+    return same_config(&callback->config, config) && callback->is_blocked != is_allowed;
+}
+
 /* A callback's settings never change. It is retired, and another takes over from it. */
 static void run_only(struct callbacks *callbacks, const callback_config_list *configs)
 {
@@ -64,7 +72,7 @@ static void run_only(struct callbacks *callbacks, const callback_config_list *co
     list_splice(&before, &callbacks->running);
     ARRAY_EACH (config, configs) {
         struct callback *callback = find(&before, config->name);
-        if (callback && same_config(&callback->config, config))
+        if (callback && is_up_to_date(callback, config))
             link_remove(&callback->link);
         else
             callback = callback_create(&callbacks->context, config, callback);
@@ -89,6 +97,11 @@ static void read_definitions(struct callbacks *callbacks)
     free(configs.items);
     callbacks->file_version = file->version;
     callbacks->logged_changes = ops_callback_changes(ops);
+}
+
+void callbacks_settings_changed(struct callbacks *callbacks)
+{
+    read_definitions(callbacks);
 }
 
 static void follow_definitions(struct callbacks *callbacks)
@@ -121,7 +134,8 @@ enum status callbacks_create(struct callbacks_options options, struct callbacks 
     struct callbacks *new = NEW(struct callbacks);
     new->context = (struct callback_context){.options = options,
                                              .budget_bytes = options.memory_bytes / MEMORY_DIVISOR};
-    new->runner = (struct callback_runner){options.configs ? options.configs : &none, describe};
+    new->runner = (struct callback_runner){options.configs ? options.configs : &none, describe,
+                                           .can_post = options.poster};
     list_init(&new->running);
     list_init(&new->retired);
     ops_set_callback_runner(options.ops, &new->runner);

@@ -31,6 +31,9 @@ enum status callbacks_create(struct callbacks_options options, struct callbacks 
 /* Call it in each turn of the event loop, before the turn's records are handed to the disk. */
 void callbacks_step(struct callbacks *callbacks);
 
+/* Blocks and unblocks callbacks, as the setting callback-hosts now says. */
+void callbacks_settings_changed(struct callbacks *callbacks);
+
 /* At the end of a turn: the monotonic time at which to step again, or NEVER. */
 uint64_t callbacks_next_ms(const struct callbacks *callbacks);
 

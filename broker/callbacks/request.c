@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
+#include <xxhash.h>
 
 #include "base/base64.h"
 #include "base/io/clock.h"
@@ -32,15 +33,20 @@ static void append_hex(struct buffer *out, const uint8_t *bytes, size_t size)
         pack_u8(out, (uint8_t) "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15]);
 }
 
-/* The message's own id will not do: its sender may choose any bytes for it, and may use it again.
- * Nothing here changes on a retry, and the due time tells the occurrences of a repeat apart. */
+/* A service drops a post whose id it has seen. So the message's own id will not do: its sender may
+ * choose any bytes for it, use it again for other content, or give none, as in a Go producer's
+ * batch. Nothing here changes on a retry, and the due time tells the occurrences of a repeat apart.
+ */
 static void append_webhook_id(struct buffer *out, const struct delivery *delivery)
 {
+    static const char *const names[] = {PROPERTY_UNIQUE_KEY, PROPERTY_DELIVER_MS,
+                                        PROPERTY_DUE_FIRED_KEY, PROPERTY_KEYS, PROPERTY_TAGS};
     const struct message *message = &delivery->message;
     size_t start = out->size;
     pack_counted(out, delivery->topic, 4);
-    pack_counted(out, properties_find(message->properties, BYTES(PROPERTY_UNIQUE_KEY)), 4);
-    pack_counted(out, properties_find(message->properties, BYTES(PROPERTY_DELIVER_MS)), 4);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        pack_counted(out, properties_find(message->properties, bytes_of_text(names[i])), 4);
+    pack_u64(out, XXH3_64bits(message->body.data, message->body.size));
     pack_u64(out, message->born_ms);
     struct digest digest;
     SHA256(out->data + start, out->size - start, digest.bytes);

@@ -77,5 +77,5 @@ enum status callback_url_check(const char *url, const char *hosts, struct error 
     if (malformed.size)
         return error_hint(error, "its entry \"%s\" is neither HOST nor HOST:PORT",
                           bytes_show(malformed).text);
-    return error_hint(error, "start every node with that host in --callback-hosts");
+    return error_hint(error, "add that host to callback-hosts on every node");
 }

@@ -44,7 +44,12 @@ enum status ops_check_callback_host(const struct ops *ops, const struct callback
 {
     if (config->origin == CALLBACK_OF_FILE)
         return STATUS_OK;
-    return callback_url_check(config->url, ops->core->settings->callback_hosts, error);
+    TRY(callback_url_check(config->url, ops->core->settings->callback_hosts, error));
+    if (ops->callback_runner->can_post)
+        return STATUS_OK;
+    error_set(error, STATUS_DENIED,
+              "this node started without callback-hosts, so it has kept no connections for posts");
+    return error_hint(error, "restart it once; later hosts need only a reload");
 }
 
 bool ops_callback_has_begun(const struct ops *ops, const struct callback_config *config)

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "broker/core/consume/groups.h"
 #include "broker/core/format_check.h"
+#include "broker/ops/callback_seal.h"
 #include "broker/ops/handlers.h"
 #include "broker/util/json_bytes.h"
 
@@ -37,6 +38,11 @@ static bool is_in_file(const struct op_call *call)
         if (bytes_equal(bytes_of_text(config->name), call->request->group))
             return true;
     return false;
+}
+
+bool op_group_is_callback(const struct op_call *call)
+{
+    return logged_definition(call).size || is_in_file(call);
 }
 
 static enum status refuse_for_file(const struct op_call *call, struct error *error)
@@ -194,6 +200,25 @@ static enum status rotate(struct edit *edit, struct error *error)
     return STATUS_OK;
 }
 
+static struct callback_seal seal_of(const struct op_call *call)
+{
+    return (struct callback_seal){&call->core->settings->secret, call->request->group};
+}
+
+static enum status take_copy(const struct op_call *call, struct edit *edit, struct error *error)
+{
+    struct buffer definition = {0};
+    enum status status =
+        callback_unseal(seal_of(call), edit->request->definition, &definition, error);
+    if (status == STATUS_OK)
+        status = callback_config_decode(&edit->new, call->request->group, buffer_bytes(&definition),
+                                        error);
+    buffer_deinit(&definition);
+    if (edit->new.changed_ms < edit->old.changed_ms)
+        edit->new = edit->old;
+    return status;
+}
+
 /* Sets `edit->new`. */
 static enum status apply_request(const struct op_call *call, struct edit *edit, struct error *error)
 {
@@ -204,12 +229,8 @@ static enum status apply_request(const struct op_call *call, struct edit *edit, 
     if (edit->existed)
         TRY(callback_config_decode(&edit->old, name, logged_definition(call), error));
 
-    if (request->change == CALLBACK_COPY) {
-        TRY(callback_config_decode(&edit->new, name, request->definition, error));
-        if (edit->new.changed_ms < edit->old.changed_ms)
-            edit->new = edit->old;
-        return STATUS_OK;
-    }
+    if (request->change == CALLBACK_COPY)
+        return take_copy(call, edit, error);
     if (is_in_file(call))
         return refuse_for_file(call, error);
     if (!edit->existed && request->change != CALLBACK_PUT)
@@ -269,12 +290,16 @@ static enum status store(const struct op_call *call, struct edit *edit, struct e
 static void answer_edit(const struct op_call *call, const struct edit *edit)
 {
     json_t *all = describe(call);
-    struct callback_result result = {json_array_get(all, 0), buffer_bytes(&edit->definition)};
+    struct buffer sealed = {0};
+    if (call->core->settings->etcd.urls[0]) /* otherwise it is the only broker group */
+        callback_seal(seal_of(call), buffer_bytes(&edit->definition), &sealed);
+    struct callback_result result = {json_array_get(all, 0), buffer_bytes(&sealed)};
     ASSERT(result.report);
     if (edit->generated_secret)
         json_object_set_new(result.report, "secret",
                             json_of_bytes(bytes_of(edit->new.secret.data, edit->new.secret.size)));
     op_answer(call, &result);
+    buffer_deinit(&sealed);
     json_decref(all);
 }
 

@@ -31,13 +31,18 @@ struct set_callback_request {
     struct op_request head;
     enum callback_change change;
     json_t *keys;            /* may be NULL */
-    struct bytes definition; /* for CALLBACK_COPY */
+    struct bytes definition; /* for CALLBACK_COPY, as callback_seal.h writes it */
 };
 
 struct callback_result {
     json_t *report;          /* as in the list; with `secret` if this request has generated one */
-    struct bytes definition; /* for the other broker groups. It holds the secrets */
+    struct bytes definition; /* sealed, for the other broker groups; empty without etcd */
 };
+
+struct op_call;
+
+/* Whether the request's consumer group is that of a callback. */
+bool op_group_is_callback(const struct op_call *call);
 
 /* ---- For the front end that runs callbacks ---- */
 
@@ -46,6 +51,7 @@ struct callback_runner {
     const callback_config_list *file; /* never NULL */
     /* An array of those that run now, or of the one with that name if its `data` is not NULL. */
     json_t *(*describe)(struct callback_runner *runner, struct bytes name, bool with_urls);
+    bool can_post; /* false if the node started with settings that allow no callback */
 };
 
 /* Borrows `runner` for as long as operations are called. */

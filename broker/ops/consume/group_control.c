@@ -7,6 +7,7 @@
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/retries.h"
 #include "broker/core/format_check.h"
+#include "broker/ops/callbacks.h"
 #include "broker/ops/consume/handlers.h"
 #include "broker/ops/consume/reset_offsets.h"
 
@@ -67,6 +68,20 @@ static enum status check_replay(const struct op_call *call, struct error *error)
     return op_await_search_turn(call);
 }
 
+/* A callback would ignore the group's back-off, and set its retries back. */
+static enum status check_not_callback(const struct op_call *call, struct error *error)
+{
+    const struct control_group_request *request = REQUEST_OF(call, struct control_group_request);
+    bool sets_retrying =
+        request->retries.given || request->backoff_ms.given || request->backoff_max_ms.given;
+    if (!sets_retrying || !op_group_is_callback(call))
+        return STATUS_OK;
+    error_set(error, STATUS_INVALID,
+              "the group \"%.*s\" belongs to a callback, which has its own retries and back-off",
+              BYTES_ARG(request->head.group));
+    return error_hint(error, "change them with \"duectl callback set\", or in the callbacks file");
+}
+
 static bool controls_equal(struct group_control a, struct group_control b)
 {
     return a.paused == b.paused && a.backoff_ms == b.backoff_ms &&
@@ -83,6 +98,7 @@ enum status op_control_group(struct op_call *call, struct error *error)
     struct group_control control = old_control;
     struct group_settings settings = *group_settings_of(core, name);
     TRY(name_check("group", name, GROUP_BYTES_MAX, error));
+    TRY(check_not_callback(call, error));
     TRY(read_control(request, &control, error));
     TRY(read_retries(request->retries, &settings, error));
     TRY(check_replay(call, error));

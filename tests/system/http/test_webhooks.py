@@ -19,11 +19,13 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from client.shell import BAD_INPUT, NOT_FOUND, Duectl
 from faults.test_upgrade import format_issue, start_released, upgrade
+from harness.load import send_in_batches
 from harness.ports import LOOPBACK
 from harness.timing import wait_for
 
 GUIDE = Path(__file__).parents[3] / "docs/guide/callbacks.md"
 HOOK = "/v1/callbacks/billing"
+SET_CALLBACK = 21071
 
 
 @dataclass
@@ -283,6 +285,69 @@ def test_a_host_that_is_no_longer_allowed_gets_no_post(api, server, visit, servi
     assert not service.posts
     server.restart(callback_hosts=service.host)
     service.post_of("kept")
+
+
+def test_a_reload_of_the_settings_allows_and_blocks_hosts(
+    new_broker, visit, service, new_service, tmp_path
+):
+    def allow(hosts):
+        count = server.log.count("callback-hosts")
+        (tmp_path / "settings").write_text(f"callback-hosts = {hosts}\n")
+        server.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: server.log.count("callback-hosts") > count, "the reload")
+
+    (tmp_path / "settings").write_text("")
+    server = new_broker(config=tmp_path / "settings").start()
+    other = new_service()
+    allow(other.host)
+    visit(server).put(HOOK, topic="orders", url=other.url).refused("forbidden", "started without")
+    api = visit(server.restart())
+
+    allow(service.host)
+    make(api, service)
+    allow(other.host)
+    send(api, "kept")
+
+    assert api.get(HOOK).ok()["state"] == "blocked"
+    assert not service.posts
+    allow(service.host)
+    service.post_of("kept")
+
+
+def test_no_answer_shows_a_secret_or_a_header_again(new_group, etcd, server, visit, service):
+    node = new_group(**etcd.flags, callback_hosts=service.host, min_in_sync=1).grow(1).master()
+    for each in (server, node):
+        secret = make(visit(each), service, headers={"Authorization": "a token"})["secret"]
+        client = each.client()
+
+        answer = client.ask(SET_CALLBACK, group="billing", mode="patch").ok().json()
+
+        shown = json.dumps(answer).encode() + base64.b64decode(answer["definition"])
+        assert secret.encode() not in shown
+        assert b"a token" not in shown
+        assert bool(answer["definition"]) == (each is node)
+    sealed = answer["definition"]
+    client.ask(SET_CALLBACK, group="billing", mode="copy", definition=sealed).ok()
+    api = visit(node)
+    api.put("/v1/callbacks/other", definition=sealed).refused("invalid", "not from a node")
+    api.put(HOOK, definition="{}").refused("invalid", "not from a node")
+
+
+def test_a_callbacks_retries_are_not_set_through_its_group(api, service):
+    make(api, service)
+
+    for change in ({"retries": 3}, {"backoff": "1s"}):
+        api.patch("/v1/groups/billing", **change).refused("invalid", "belongs to a callback")
+
+
+def test_messages_without_ids_of_their_own_get_different_ones(api, server, service):
+    make(api, service)
+    entries = [(b"a", {}), (b"b", {}), (b"b", {"TAGS": "t"}), (b"b", {"KEYS": "k"})]
+
+    send_in_batches(server.client(), "orders", [(b, {"UNIQ_KEY": "x", **p}) for b, p in entries])
+
+    wait_for(lambda: len(service.posts) == len(entries), "all posts")
+    assert len({post.headers["webhook-id"] for post in service.posts}) == len(entries)
 
 
 def test_a_rate_spaces_the_posts(api, service):
