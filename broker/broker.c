@@ -242,6 +242,7 @@ void broker_settings_changed(struct broker *broker)
                         core->settings->retention_bytes);
     core->backpressure.reserve_bytes = core->settings->disk_reserve_bytes;
     broker->remoting.server.options.idle_timeout_ms = core->settings->idle_timeout_ms;
+    callbacks_settings_changed(broker->callbacks);
 }
 
 bool broker_replication_fails(const struct broker *broker)

@@ -148,7 +148,7 @@ const struct setting settings_table[] = {
      FIELD(callbacks_file), 1, SETTINGS_TEXT_BYTES_MAX},
     {"callback-hosts", "HOST[:PORT],...", NULL,
      "The hosts that a callback made by request may post to; without it, none", parse_path,
-     FIELD(callback_hosts), 1, SETTINGS_TEXT_BYTES_MAX},
+     LIVE(callback_hosts), 1, SETTINGS_TEXT_BYTES_MAX},
 
     {"http-hosts", "NAME[,NAME]", NULL,
      "The names by which plain HTTP may call this node, beside localhost", parse_path,

@@ -168,19 +168,29 @@ static enum status check_member(json_t *body, const struct input *input, const j
     return STATUS_OK;
 }
 
+/* Many serializers write an empty list as null, which must not come to mean all. */
 enum status request_check_members(const struct input *inputs, json_t *object, struct error *error)
 {
     const char *name;
     json_t *value;
     void *next;
+    const char *null_choice = NULL;
+    bool has_choice = false;
     json_object_foreach_safe(object, next, name, value)
     {
         const struct input *input = find_input(inputs, "member", bytes_of_text(name), error);
         if (!input)
             return error->status;
+        if (input->chooses && json_is_null(value))
+            null_choice = input->name;
+        else
+            has_choice |= input->chooses;
         TRY(check_member(object, input, value, error));
     }
-    return STATUS_OK;
+    if (!null_choice || has_choice)
+        return STATUS_OK;
+    error_set(error, STATUS_INVALID, "%s is null, so the request chooses nothing", null_choice);
+    return error_hint(error, "to take all, leave it out");
 }
 
 enum status request_read_body(struct exchange *exchange, struct bytes text, struct error *error)

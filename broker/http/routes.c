@@ -3,24 +3,26 @@
 #define INPUTS(...) ((const struct input[]){__VA_ARGS__, {0}})
 
 /* clang-format off */
-#define TEXT(name)   {name, INPUT_TEXT}
-#define NUMBER(name) {name, INPUT_NUMBER}
-#define FLAG(name)   {name, INPUT_FLAG}
+#define TEXT(name)     {name, .type = INPUT_TEXT}
+#define ANY_TEXT(name) {name, .type = INPUT_ANY_TEXT}
+#define NUMBER(name)   {name, .type = INPUT_NUMBER}
+#define FLAG(name)     {name, .type = INPUT_FLAG}
+#define OBJECT(name)   {name, .type = INPUT_OBJECT}
 
 #define WHEN    TEXT("delay"), NUMBER("delayMs"), TEXT("at"), NUMBER("dueMs")
 #define RULE    TEXT("every"), TEXT("cron"), TEXT("zone"), NUMBER("times"), TEXT("start"),      \
                 TEXT("until"), TEXT("missed"), TEXT("jitter"), TEXT("expire")
 #define MESSAGE WHEN, RULE, FLAG("keep"), TEXT("ifPending"),                                    \
-                TEXT("id"), TEXT("tag"), NUMBER("queue"), {"properties", INPUT_OBJECT},         \
-                {"body", INPUT_ANY_TEXT}, {"bodyBase64", INPUT_ANY_TEXT}
+                TEXT("id"), TEXT("tag"), NUMBER("queue"), OBJECT("properties"),                 \
+                ANY_TEXT("body"), ANY_TEXT("bodyBase64")
 
-#define BULK(...) serve_bulk, .members = INPUTS({"items", INPUT_ARRAY}), \
+#define BULK(...) serve_bulk, .members = INPUTS({"items", .type = INPUT_ARRAY}), \
                   .item = &(const struct route){__VA_ARGS__}
-#define CALLBACK_KEYS TEXT("topic"), TEXT("url"), TEXT("tags"), {"headers", INPUT_OBJECT},       \
+#define CALLBACK_KEYS TEXT("topic"), TEXT("url"), TEXT("tags"), OBJECT("headers"),               \
                       NUMBER("rate"), TEXT("timeout"), NUMBER("concurrency"), NUMBER("retries"), \
                       TEXT("backOff"), TEXT("back-off"), FLAG("paused"), TEXT("secret")
-#define LETTERS NUMBER("untilOffset"), NUMBER("queue"), TEXT("key"), {"ids", INPUT_ARRAY},      \
-                {"offsets", INPUT_ARRAY}
+#define LETTERS NUMBER("untilOffset"), NUMBER("queue"), {"key", INPUT_TEXT, .chooses = true},   \
+                {"ids", INPUT_ARRAY, .chooses = true}, {"offsets", INPUT_ARRAY, .chooses = true}
 #define NARROWING TEXT("prefix"), TEXT("tag"), NUMBER("fromMs"), NUMBER("untilMs"), TEXT("within")
 #define IN_BULK   NARROWING, FLAG("all"), FLAG("dryRun")
 
@@ -84,7 +86,7 @@ const struct route routes[] = {
     {"DELETE", CONSUMER "/receipts/{receipt}", .serve = serve_ack},
     {"POST", CONSUMER "/bulk/ack", BULK(.serve = serve_ack, .query = INPUTS(TEXT("receipt")))},
     {"PATCH", CONSUMER "/receipts/{receipt}", serve_extend,
-     .members = INPUTS(TEXT("invisible"), FLAG("retry"), FLAG("dead"), {"reason", INPUT_ANY_TEXT})},
+     .members = INPUTS(TEXT("invisible"), FLAG("retry"), FLAG("dead"), ANY_TEXT("reason"))},
 
     {"GET", "/v1/callbacks", .serve = serve_callbacks},
     {"GET", CALLBACK, .serve = serve_callbacks},

@@ -17,6 +17,7 @@ enum input_type {
 struct input {
     const char *name;
     enum input_type type;
+    bool chooses; /* without any such member, the request applies to all */
 };
 
 enum route_kind {

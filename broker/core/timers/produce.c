@@ -431,8 +431,9 @@ enum status produce_retry(struct core *core, const struct record *original, stru
             to.now_ms +
             (retry.level ? delay_level_ms(&core->settings->delay_levels, retry.level)
                          : retries_backoff_ms(core, retry.group, message.reconsume_times + 1ULL));
+    struct key_event death = {KEY_EVENT_DEAD, .reason = retries_reason_or(&message, BYTES(""))};
     message_state_note(core, group, source, &message,
-                       (struct key_event){.kind = dead ? KEY_EVENT_DEAD : KEY_EVENT_RETRYING});
+                       dead ? death : (struct key_event){.kind = KEY_EVENT_RETRYING});
     write_retry_properties(core, original, source, retry);
     message.reconsume_times++;
     accept_as_it_is(core, to, message, &schedule);

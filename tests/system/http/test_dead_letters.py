@@ -37,6 +37,16 @@ def test_it_returns_to_the_topic_that_it_died_in_whatever_its_producer_wrote(ser
     assert receive(api, "orders")[0]["body"] == "one"
 
 
+def test_a_choice_that_is_null_does_not_take_all(server, api):
+    let_die(server, api, "orders", b"one")
+    discard = f"{GROUP}/dead-letters/discard"
+
+    for member in ("key", "ids", "offsets"):
+        api.post(discard, **{member: None}).refused("invalid", f"{member} is null")
+
+    assert api.post(discard, key=None, ids=None, offsets=[0]).ok()["count"] == 1
+
+
 def test_a_group_without_retries_gets_it_once_more(server, api):
     let_die(server, api, "orders", b"one", retryQueueNums=0)
 
