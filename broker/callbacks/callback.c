@@ -433,7 +433,8 @@ static uint64_t choose_back_off_ms(const struct held_message *message, struct ve
     const struct callback *callback = message->callback;
     uint64_t failures =
         max_u64(message->delivery.message.reconsume_times, verdict.unanswered_tries);
-    uint64_t wait_ms = min_u64(callback->config.back_off_ms << min_u64(failures, 32), HOUR_MS);
+    uint64_t wait_ms =
+        min_u64(callback->config.back_off_ms << min_u64(failures, 32), CALLBACK_BACK_OFF_MS_MAX);
     wait_ms += ops_random_below(callback->context->options.ops, wait_ms / JITTER_DIVISOR + 1);
     return max_u64(wait_ms, message->post.retry_after_ms);
 }

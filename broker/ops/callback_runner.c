@@ -67,6 +67,21 @@ bool ops_callback_group_paused(const struct ops *ops, const struct callback_conf
     return group && (group->control.paused || !group->settings.may_consume);
 }
 
+uint64_t ops_callback_back_off_ms(const struct ops *ops, struct bytes name)
+{
+    ARRAY_EACH (config, ops->callback_runner->file)
+        if (bytes_equal(bytes_of_text(config->name), name))
+            return config->back_off_ms;
+    const struct group *group = catalog_group(core_catalog(ops->core), name);
+    if (!group || !group->callback.size)
+        return 0;
+    struct callback_config config;
+    struct error ignored;
+    return callback_config_decode(&config, name, group->callback, &ignored) == STATUS_OK
+               ? config.back_off_ms
+               : 0;
+}
+
 uint64_t ops_callback_sharers(const struct ops *ops)
 {
     uint64_t count = 1;

@@ -15,6 +15,8 @@
  * OP_DELETE_CALLBACK takes a plain op_request, deletes the callback with its consumer group, and
  * gives NULL. It is harmless if there is none, and fails for a callback of the file. */
 
+#define CALLBACK_BACK_OFF_MS_MAX HOUR_MS /* before its jitter */
+
 enum callback_change {
     CALLBACK_PUT,    /* makes it, or replaces all keys but `secret`, `from` and `paused` */
     CALLBACK_PATCH,  /* changes the given keys */
@@ -72,6 +74,9 @@ bool ops_callback_has_begun(const struct ops *ops, const struct callback_config 
 
 /* Whether an operator has paused its consumer group. */
 bool ops_callback_group_paused(const struct ops *ops, const struct callback_config *config);
+
+/* The first back-off of the callback of that name; 0 if there is none. */
+uint64_t ops_callback_back_off_ms(const struct ops *ops, struct bytes name);
 
 /* How many broker groups share a callback's rate. */
 uint64_t ops_callback_sharers(const struct ops *ops);

@@ -4,6 +4,7 @@
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/offset_search.h"
 #include "broker/core/consume/retries.h"
+#include "broker/ops/callbacks.h"
 #include "broker/ops/consume/handlers.h"
 #include "broker/ops/handlers.h"
 #include "broker/ops/json_report.h"
@@ -106,12 +107,17 @@ static uint64_t describe_lag(struct group_report *report, json_t *object, const 
     return lag;
 }
 
-static void describe_control(json_t *object, const struct core *core, const struct group *group)
+static void describe_control(json_t *object, const struct op_call *call, const struct group *group)
 {
+    const struct core *core = call->core;
+    uint64_t callback_ms = ops_callback_back_off_ms(call->ops, group->name);
     json_object_set_new(object, "paused", json_boolean(group->control.paused));
     report_set_count(object, "retries", retries_limit(core, group->name, RETRIES_OF_GROUP));
-    report_set_count(object, "backoffMs", retries_backoff_ms(core, group->name, 1));
-    report_set_count(object, "backoffMaxMs", retries_backoff_ms(core, group->name, INT32_MAX));
+    report_set_count(object, "backoffMs",
+                     callback_ms ? callback_ms : retries_backoff_ms(core, group->name, 1));
+    report_set_count(object, "backoffMaxMs",
+                     callback_ms ? CALLBACK_BACK_OFF_MS_MAX
+                                 : retries_backoff_ms(core, group->name, INT32_MAX));
 }
 
 static void describe_consumers(json_t *object, const struct group *group,
@@ -149,7 +155,7 @@ static void describe_group(struct group_report *report, json_t *list, const stru
     report_set_count(object, "expired", group->expired_count);
     report_set_count(object, "held", group->held_count);
     report_set_count(object, "dropped", group->dropped_count);
-    describe_control(object, core, group);
+    describe_control(object, &report->job.call, group);
     if (in_full) {
         describe_dead_queues(json_object_get(object, "queues"), catalog, group);
         describe_consumers(object, group, online);

@@ -339,6 +339,9 @@ def test_a_callbacks_retries_are_not_set_through_its_group(api, service):
     for change in ({"retries": 3}, {"backoff": "1s"}):
         api.patch("/v1/groups/billing", **change).refused("invalid", "belongs to a callback")
 
+    group = api.get("/v1/groups/billing").ok()
+    assert (group["backoffMs"], group["backoffMaxMs"]) == (5000, 3_600_000)
+
 
 def test_messages_without_ids_of_their_own_get_different_ones(api, server, service):
     make(api, service)
