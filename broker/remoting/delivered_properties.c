@@ -18,6 +18,7 @@ static const struct bytes added_names[] = {
     BYTES_INIT(PROPERTY_DELAY_LEVEL),   BYTES_INIT(PROPERTY_CLUSTER),
     BYTES_INIT(PROPERTY_ORIGIN_ID),     BYTES_INIT(PROPERTY_FIRST_POP),
     BYTES_INIT(PROPERTY_REGION),        BYTES_INIT(PROPERTY_EXPIRES_MS),
+    BYTES_INIT(PROPERTY_POP_PLACE),
 };
 
 static bool is_added(struct bytes name)

@@ -15,7 +15,8 @@
 #define PROPERTY_REAL_TOPIC  "REAL_TOPIC"
 #define PROPERTY_REAL_QUEUE  "REAL_QID"
 #define PROPERTY_FIRST_POP   "1ST_POP_TIME"
-#define PROPERTY_FAILURE     "FAILURE_REASON" /* on a retry or a dead letter: its last failure */
+#define PROPERTY_POP_PLACE   "POP_ORDER_PLACE" /* in the batch of an orderly pop */
+#define PROPERTY_FAILURE     "FAILURE_REASON"  /* on a retry or a dead letter: its last failure */
 #define PROPERTY_REPLY_TO    "REPLY_TO_CLIENT"
 #define PROPERTY_CORRELATION "CORRELATION_ID"
 #define PROPERTY_TTL         "TTL"

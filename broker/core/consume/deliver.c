@@ -166,7 +166,7 @@ static void append_timers(struct core *core, const struct pop_delivery *pop_deli
         fetch_record(fetch, fetched, &record);
         receipt.offset = record.offset;
         inflight_timer_stage(core,
-                             inflight_timer_of(core, pop_delivery->group, &record,
+                             inflight_timer_of(core, pop_delivery->group, inflight, &record,
                                                receipt.popped_ms,
                                                pop_delivery->spares_last_attempt),
                              receipt, delay_stamp(core, receipt.popped_ms));

@@ -51,11 +51,17 @@ bool inflight_is_ordered(const struct topic *topic)
     return bytes_start_with(topic->name, BYTES(ORDERED_PREFIX));
 }
 
-bool inflight_is_empty(const struct group *group, const struct topic *inflight)
+uint64_t inflight_invisible_count(const struct group *group, const struct topic *inflight)
 {
     const struct group_offset *popped = group_offset(group, (struct queue_id){inflight->id, 0});
-    return timer_counts_pending(&inflight->counts) == 0 && !(popped && popped->open_count) &&
-           (popped ? popped->offset : 0) >= inflight->queues.items[0].end_offset;
+    return timer_counts_pending(&inflight->counts) + (popped ? popped->open_count : 0);
+}
+
+uint64_t inflight_held_count(const struct group *group, const struct topic *inflight)
+{
+    const struct group_offset *popped = group_offset(group, (struct queue_id){inflight->id, 0});
+    return inflight_invisible_count(group, inflight) +
+           minus_u64(inflight->queues.items[0].end_offset, popped ? popped->offset : 0);
 }
 
 static enum status ensure_named(struct core *core, struct topic_name name,
@@ -111,7 +117,7 @@ uint64_t inflight_count(const struct catalog *catalog, const struct group *group
     HASH_EACH (offset, group->offsets) {
         const struct topic *topic = catalog_topic(catalog, offset->id.topic);
         if (topic->internal)
-            count += timer_counts_pending(&topic->counts) + offset->open_count;
+            count += inflight_invisible_count(group, topic);
     }
     return count;
 }

@@ -11,9 +11,10 @@
  * Every delivery has its own receipt, which is good in both forms (receipts.h).
  *
  * An orderly pop uses an ordered topic instead: an in-flight topic for one queue, which holds at
- * most one message. The queue gives out no other while that one is invisible or waits to be popped
- * again. The catalog's counts and offsets show this, so it holds after any restart or failover.
- * Ordered topics need FORMAT_LEVEL_2, since an older master would not deliver from them. */
+ * most one batch (ordered_batch.h). The queue gives out no more while any of that is invisible or
+ * waits to be popped again. The catalog's counts and offsets show this, so it holds after any
+ * restart or failover. Ordered topics need FORMAT_LEVEL_2, since an older master would not deliver
+ * from them. */
 #pragma once
 
 #include "store/queues/fetch.h"
@@ -42,8 +43,11 @@ const struct topic *inflight_ordered_topic(const struct catalog *catalog,
 
 bool inflight_is_ordered(const struct topic *topic);
 
-/* Whether one of the group's in-flight topics has no message, invisible or visible. */
-bool inflight_is_empty(const struct group *group, const struct topic *inflight);
+/* How many messages of one of the group's in-flight topics are invisible. */
+uint64_t inflight_invisible_count(const struct group *group, const struct topic *inflight);
+
+/* The same, with those that wait to be popped again. */
+uint64_t inflight_held_count(const struct group *group, const struct topic *inflight);
 
 /* Makes the topic that inflight_topic gives, and the group's offset in it, unless they exist. */
 enum status inflight_ensure_topic(struct core *core, const struct topic *topic,

@@ -1,5 +1,6 @@
 #include "broker/core/consume/inflight_timers.h"
 
+#include "broker/core/consume/ordered_batch.h"
 #include "broker/core/consume/retries.h"
 #include "proto/model/properties.h"
 
@@ -26,7 +27,8 @@ struct timer_selector inflight_timer_selector(const struct topic *inflight,
 }
 
 struct timer inflight_timer_of(struct core *core, const struct group *group,
-                               const struct record *record, uint64_t popped_ms, bool uncounted)
+                               const struct topic *inflight, const struct record *record,
+                               uint64_t popped_ms, bool uncounted)
 {
     struct timer timer = {.tag_hash = record->tag_hash, .message = record->message};
     struct message *message = &timer.message;
@@ -34,6 +36,8 @@ struct timer inflight_timer_of(struct core *core, const struct group *group,
         uncounted ? (uint32_t)min_u64(message->reconsume_times,
                                       retries_limit(core, group->name, RETRIES_OF_GROUP))
                   : message->reconsume_times + 1;
+    if (inflight_is_ordered(inflight) && record->topic != inflight->id)
+        ordered_batch_set_place(message, record->offset, &core->timer_properties);
 
     struct buffer *properties = &core->properties;
     properties->size = 0;

@@ -17,7 +17,8 @@ struct timer_selector inflight_timer_selector(const struct topic *inflight,
 /* The timer for a message that was popped from `record`. Its properties may be in the core's
  * scratch. It counts this delivery as a failure, unless that is `uncounted`. */
 struct timer inflight_timer_of(struct core *core, const struct group *group,
-                               const struct record *record, uint64_t popped_ms, bool uncounted);
+                               const struct topic *inflight, const struct record *record,
+                               uint64_t popped_ms, bool uncounted);
 
 /* Copies the timer into the core's scratch, for core_append_staged. The message keeps its own
  * TIMER_DELIVER_MS. */

@@ -68,17 +68,17 @@ static void replace_by_timer(struct core *core, const struct group *group,
 {
     uint64_t now_ms = clock_wall_ms(core->clock);
     struct pop_key key = pop->key;
+    const struct catalog *catalog = &core->store.catalog;
+    const struct topic *inflight = catalog_topic(catalog, key.inflight_topic);
     bool restarts = is_from_false_future(pop, now_ms);
-    inflight_timer_stage(core,
-                         inflight_timer_of(core, group, record, key.popped_ms, pop->uncounted),
-                         (struct receipt_handle){key.popped_ms, key.serial, record->offset, 0},
-                         restarts ? delay_stamp_certain(core, now_ms) : (struct clock_stamp){0});
+    inflight_timer_stage(
+        core, inflight_timer_of(core, group, inflight, record, key.popped_ms, pop->uncounted),
+        (struct receipt_handle){key.popped_ms, key.serial, record->offset, 0},
+        restarts ? delay_stamp_certain(core, now_ms) : (struct clock_stamp){0});
     inflight_timer_append(core, key.inflight_topic,
                           restarts ? now_ms + minus_u64(pop->due_ms, key.popped_ms)
                                    : max_u64(pop->due_ms, now_ms));
-    const struct catalog *catalog = &core->store.catalog;
-    const struct topic *source =
-        catalog_topic(catalog, inflight_consumer(catalog_topic(catalog, key.inflight_topic)).topic);
+    const struct topic *source = catalog_topic(catalog, inflight_consumer(inflight).topic);
     if (source)
         message_state_note(core, group, source, &record->message,
                            (struct key_event){.kind = KEY_EVENT_RETRYING});

@@ -3,6 +3,7 @@
 #include "broker/core/consume/deliver.h"
 #include "broker/core/consume/group_rules.h"
 #include "broker/core/consume/groups.h"
+#include "broker/core/consume/ordered_batch.h"
 #include "broker/core/format_check.h"
 #include "broker/core/topics.h"
 #include "proto/model/reason.h"
@@ -21,8 +22,16 @@ static void wake_list(const struct pop *pop, enum wake_time when)
     waiters_wake(waiters_of(pop), pop->waiter.list, when);
 }
 
+static void set_limits(struct fetch *fetch, struct fetch_limits limits)
+{
+    fetch->selector = limits.selector;
+    fetch->count_max = limits.count_max;
+    fetch->bytes_max = limits.bytes_max;
+}
+
 static void finish(struct pop *pop, struct pop_result result)
 {
+    set_limits(&pop->pull.fetch, pop->asked); /* the caller releases its selector from there */
     waiter_leave(waiters_of(pop), &pop->waiter);
     pop->answer(pop, result);
 }
@@ -76,7 +85,12 @@ static bool must_keep_order(const struct pop *pop, const struct group *group, st
         return false;
     const struct topic *ordered =
         inflight_ordered_topic(&pop->core->store.catalog, consumer_key_of(pop), id.queue);
-    return ordered && !inflight_is_empty(group, ordered);
+    return ordered && inflight_held_count(group, ordered) > 0;
+}
+
+static bool is_ordered_topic(const struct pop *pop, struct queue_id id, int64_t ordered_queue)
+{
+    return ordered_queue >= 0 && id.topic != pop->topic;
 }
 
 /* Leaves all that follows the last compressed message that the pop may take for the next pop. */
@@ -120,12 +134,16 @@ static void on_read(struct pull *pull, struct pull_result result)
         return;
     }
 
-    limit_compressed(fetch, pop->compressed_max);
     const struct queue *queue = catalog_queue(&core->store.catalog, fetch->queue);
     pop_delivery.from_offset = next_offset(pop_delivery.group, fetch->queue, queue);
     bool still_next = deliver_may_log(core) && !pop_delivery.group->control.paused &&
                       pop_delivery.from_offset == pull->asked_offset &&
                       !must_keep_order(pop, pop_delivery.group, fetch->queue);
+    if (still_next && is_ordered_topic(pop, fetch->queue, pop->ordered_queue))
+        still_next = !ordered_batch_rewrite(core, pop_delivery.group, pop_delivery.topic, fetch);
+    if (fetch->chosen.count > pop->asked.count_max)
+        fetch_stop_before(fetch, pop->asked.count_max);
+    limit_compressed(fetch, pop->compressed_max);
     if (still_next && deliver_popped(core, &pop_delivery, fetch, &error) != STATUS_OK) {
         fail(pop, &error);
     } else if (still_next && fetch->chosen.count) {
@@ -157,23 +175,30 @@ static bool try_queue(struct pop *pop, const struct group *group, struct queue_i
     uint64_t offset = next_offset(group, id, queue);
     if (offset >= queue->end_offset || is_being_read(pop, id) || must_keep_order(pop, group, id))
         return false;
-    if (offset >= queue_end_at(queue, store_committed(store))) {
+    bool reads_all = is_ordered_topic(pop, id, ordered_queue);
+    if ((reads_all ? queue->end_offset - 1 : offset) >=
+        queue_end_at(queue, store_committed(store))) {
         wake_list(pop, WAKE_AT_COMMIT);
         return false;
     }
-    pop->pull.fetch.queue = id;
+    static const struct selector all;
+    struct fetch *fetch = &pop->pull.fetch;
+    set_limits(fetch, reads_all ? (struct fetch_limits){&all, POP_RECORD_MESSAGES_MAX, SIZE_MAX}
+                                : pop->asked);
+    fetch->queue = id;
     pop->ordered_queue = ordered_queue;
-    fetch_rewind(&pop->pull.fetch, offset);
+    fetch_rewind(fetch, offset);
     return true;
 }
 
-/* Any pop takes a message that has come back to an ordered topic, so that none is left behind when
+/* Any pop takes a batch that has come back to an ordered topic, so that none is left behind when
  * a group stops being orderly. */
 static bool try_ordered_topic(struct pop *pop, const struct group *group, uint32_t number)
 {
     const struct topic *ordered =
         inflight_ordered_topic(&pop->core->store.catalog, consumer_key_of(pop), number);
-    return ordered && try_queue(pop, group, (struct queue_id){ordered->id, 0}, number);
+    return ordered && inflight_invisible_count(group, ordered) == 0 &&
+           try_queue(pop, group, (struct queue_id){ordered->id, 0}, number);
 }
 
 static bool try_own_queue(struct pop *pop, const struct pop_delivery *pop_delivery, uint32_t number)
@@ -296,6 +321,8 @@ void pop_start(struct core *core, struct pop *pop)
 {
     pop->core = core;
     pop->pull.answer = on_read;
+    const struct fetch *fetch = &pop->pull.fetch;
+    pop->asked = (struct fetch_limits){fetch->selector, fetch->count_max, fetch->bytes_max};
 
     struct error error;
     if (ensure_group(core, pop, &error) != STATUS_OK) {

@@ -26,13 +26,19 @@ struct pop_result {
     const struct error *error; /* if it failed */
 };
 
+struct fetch_limits {
+    const struct selector *selector;
+    size_t count_max;
+    size_t bytes_max;
+};
+
 /* Embedded in the caller's struct, which sets the fields down to `answer` and zeroes the rest. */
 struct pop {
     struct pull pull; /* its group and `room_for`, and its fetch's filter and limits */
     uint32_t topic;
     int64_t queue; /* negative for any */
     bool from_end; /* where a group starts that has no offset, if the queue has lost its start */
-    bool orderly;  /* the fetch must then be limited to one message */
+    bool orderly;
     bool spares_last_attempt;
     size_t compressed_max; /* 0 for no limit */
     struct lease_owner owner;
@@ -45,7 +51,8 @@ struct pop {
     struct waiter waiter;
     uint64_t deadline_ms; /* monotonic */
     uint32_t group;
-    int64_t ordered_queue; /* for the read under way: see struct pop_delivery */
+    struct fetch_limits asked; /* the caller's, which a read of an ordered topic goes past */
+    int64_t ordered_queue;     /* for the read under way: see struct pop_delivery */
     bool reading;
     bool over_limit; /* it came when too many were waiting */
 };

@@ -4,6 +4,7 @@
 #include "broker/core/consume/dead_letters.h"
 #include "broker/core/consume/inflight_timers.h"
 #include "broker/core/consume/message_state.h"
+#include "broker/core/consume/ordered_batch.h"
 #include "broker/core/consume/retries.h"
 #include "proto/model/reason.h"
 
@@ -63,10 +64,41 @@ static enum status ack_timer(struct core *core, struct delivered delivered,
     return STATUS_OK;
 }
 
+/* Reads the timer of a message that is about to be logged again. It lasts until an append. */
+static enum status read_for_copy(struct core *core, struct delivered delivered,
+                                 struct holding *holding, struct timer_key *place,
+                                 struct timer *timer, struct error *error)
+{
+    TRY(backpressure_check_disk(&core->backpressure, error));
+    find_holding(core, delivered, holding);
+    if (holding->pop)
+        TRY(pop_timeouts_copy(core, delivered.group, holding->pop, holding->bit, error));
+    return explain(timer_ops_read(core, &holding->selector, place, timer, error), error);
+}
+
+static enum status ack_out_of_turn(struct core *core, struct delivered delivered,
+                                   struct holding *holding, struct error *error)
+{
+    struct timer_key place;
+    struct timer timer = {0};
+    TRY(read_for_copy(core, delivered, holding, &place, &timer, error));
+    ordered_batch_append_acked(core, holding->selector.topic, timer.message);
+    timer_ops_cancel_found(core, &holding->selector);
+    return STATUS_OK;
+}
+
 enum status receipt_ack(struct core *core, struct delivered delivered, struct error *error)
 {
     struct holding holding;
     find_holding(core, delivered, &holding);
+    const struct topic *inflight = holding.selector.topic;
+    if (inflight && inflight_is_ordered(inflight) &&
+        !ordered_batch_ack_is_final(delivered.group, inflight, holding.pop, holding.bit)) {
+        enum status status = ack_out_of_turn(core, delivered, &holding, error);
+        if (status == STATUS_OK || status == STATUS_WOULD_BLOCK || status == STATUS_NOT_FOUND)
+            return status;
+        find_holding(core, delivered, &holding); /* no copy can be made, so it is final after all */
+    }
     if (!holding.pop)
         return explain(ack_timer(core, delivered, &holding.selector, error), error);
     core_append(core, &(struct record){.type = RECORD_RELEASE,
@@ -81,18 +113,6 @@ void receipt_prefetch(struct core *core, struct delivered delivered)
     find_holding(core, delivered, &holding);
     if (!holding.pop)
         timer_ops_prefetch_cancel(core, &holding.selector);
-}
-
-/* Reads the timer of a message that is about to be logged again. It lasts until an append. */
-static enum status read_for_copy(struct core *core, struct delivered delivered,
-                                 struct holding *holding, struct timer_key *place,
-                                 struct timer *timer, struct error *error)
-{
-    TRY(backpressure_check_disk(&core->backpressure, error));
-    find_holding(core, delivered, holding);
-    if (holding->pop)
-        TRY(pop_timeouts_copy(core, delivered.group, holding->pop, holding->bit, error));
-    return explain(timer_ops_read(core, &holding->selector, place, timer, error), error);
 }
 
 static void count_failures(struct message *message, struct extension extension)

@@ -12,7 +12,7 @@ struct delivered {
     struct receipt_handle receipt;
 };
 
-/* Never waits while the message's pop is open. */
+/* Never waits while the message's pop is open, unless it is out of turn (ordered_batch.h). */
 enum status receipt_ack(struct core *core, struct delivered delivered, struct error *error);
 
 /* Starts the look-up that an ack or an extend will need, so that many requests share one wait. */

@@ -117,7 +117,8 @@ enum status op_pop(struct op_call *call, struct error *error)
     read->is_pop = true;
     pop->pull.fetch.count_max =
         request->count_max ? min_u64(request->count_max, POP_MESSAGES_MAX) : POP_MESSAGES_MAX;
-    if (orderly)
+    /* A push consumer may work on a batch in parallel, or acknowledge it in any order. */
+    if (orderly && owner.holder)
         pop->pull.fetch.count_max = 1;
     pop->pull.fetch.bytes_max = READ_BYTES_MAX;
     pop->topic = topic->id;

@@ -30,8 +30,9 @@ struct pop_request {
     bool subscribe;
     bool from_end; /* where a new group starts in a queue whose first messages have expired */
 
-    /* Gives one message, from a queue in which all before it have been acknowledged or have become
-     * dead letters. Fails with STATUS_BUSY until every node of the broker group supports it. */
+    /* Gives the next messages of a queue in which all before them have been acknowledged or have
+     * become dead letters; only one for a holder. Fails with STATUS_BUSY until every node of the
+     * broker group supports it. */
     bool orderly;
     bool orderly_if_group_is; /* the same, if the consumer group's settings say `orderly` */
     /* A message uses up no retry by running out of time. The consumer must report

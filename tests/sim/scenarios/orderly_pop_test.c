@@ -1,8 +1,9 @@
 /* Orderly pops by several consumers, through crashes and failovers.
  *
  * The consumers acknowledge a message, give it back or forget it, and they try old receipts. The
- * simulation fails if a message comes before an earlier one of its queue is done with, or after a
- * later one; and in the end, if a message is lost. */
+ * simulation fails if a batch is out of order, or comes before an earlier message of its queue is
+ * done with, or after a later batch; and in the end, if a message is lost, or did not come again
+ * behind an earlier one that did. */
 #include "broker/core/consume/inflight.h"
 #include "tests/sim/engine/rig.h"
 
@@ -21,7 +22,9 @@ struct message_log {
     uint64_t offset;    /* NEVER until its send is answered, or it first comes */
     uint64_t attempts;  /* the highest seen */
     uint64_t ack_count; /* acknowledgements that have been sent, and not refused */
-    uint64_t passed_us; /* when a later message of its queue first came; NEVER if none has */
+    uint64_t passed_us; /* when a batch first began after it in its queue; NEVER if none has */
+    uint64_t asked_us;  /* when the last pop that gave it was sent */
+    uint64_t came_us;   /* when it last came */
     struct receipt_handle receipt; /* the last seen */
 };
 
@@ -126,14 +129,15 @@ static bool may_be_done(const struct clients *clients, const struct message_log 
 
 /* Answers on different connections can overtake each other, so only a pop that was sent after a
  * later message came is sure to be later itself. */
-static void check_order(const struct client_call *asked, size_t number)
+static void check_order(const struct client_call *asked, size_t number, bool is_first)
 {
     struct clients *clients = asked->clients;
     const struct sim *sim = clients->rig.sim;
     const struct message_log *message = &clients->messages[number];
     SIM_CHECK(sim, asked->call.sent_us <= message->passed_us, "message %zu came after a later one",
               number);
-    for (size_t i = number % QUEUES; message->offset != NEVER && i < clients->count; i += QUEUES) {
+    for (size_t i = number % QUEUES; is_first && message->offset != NEVER && i < clients->count;
+         i += QUEUES) {
         struct message_log *earlier = &clients->messages[i];
         if (earlier->offset >= message->offset)
             continue;
@@ -143,28 +147,43 @@ static void check_order(const struct client_call *asked, size_t number)
     }
 }
 
-static void take_delivery(const struct client_call *asked, const struct frame *response)
+static struct message_log *take_delivery(const struct client_call *asked,
+                                         const struct frame *response,
+                                         const struct delivery *delivery, bool is_first)
 {
     struct clients *clients = asked->clients;
     struct sim *sim = clients->rig.sim;
-    struct bytes records = response->body;
-    struct delivery delivery;
-    SIM_CHECK(sim, delivery_decode(&records, &delivery) && records.size == 0,
-              "an orderly pop did not give one message");
-    size_t number = delivery.message.user_flag;
+    size_t number = delivery->message.user_flag;
     SIM_CHECK(sim, number < clients->count, "message %zu was never sent", number);
 
     struct message_log *message = &clients->messages[number];
-    if (delivery.message.reconsume_times == 0)
-        message->offset = delivery.offset;
+    if (delivery->message.reconsume_times == 0)
+        message->offset = delivery->offset;
     else
         clients->redeliveries++;
-    message->attempts = max_u64(message->attempts, delivery.message.reconsume_times + 1ULL);
-    message->receipt.offset = delivery.offset;
+    message->attempts = max_u64(message->attempts, delivery->message.reconsume_times + 1ULL);
+    message->asked_us = max_u64(message->asked_us, asked->call.sent_us);
+    message->came_us = sim_now_us(sim);
+    message->receipt.offset = delivery->offset;
     read_receipt(asked, response, &message->receipt);
-    check_order(asked, number);
+    check_order(asked, number, is_first);
     if (clients->acks_at_once || !one_in(&sim->random, 4))
         use_receipt(clients, message, clients->acks_at_once || !one_in(&sim->random, 3));
+    return message;
+}
+
+static void take_batch(const struct client_call *asked, const struct frame *response)
+{
+    struct bytes records = response->body;
+    const struct message_log *last = NULL;
+    for (struct delivery delivery; delivery_decode(&records, &delivery);) {
+        const struct message_log *message = take_delivery(asked, response, &delivery, !last);
+        SIM_CHECK(asked->peer->sim,
+                  !last || last->offset == NEVER || message->offset == NEVER ||
+                      message->offset == last->offset + 1,
+                  "a batch is out of order");
+        last = message;
+    }
 }
 
 static void take_popped(struct call *call, const struct frame *response)
@@ -173,7 +192,7 @@ static void take_popped(struct call *call, const struct frame *response)
     if (peer_answered(asked->peer, call, response, RESPONSE_POP_EMPTY)) {
         asked->clients->unanswered_pops--;
         if (response->code == RESPONSE_OK)
-            take_delivery(asked, response);
+            take_batch(asked, response);
     }
     free(asked);
 }
@@ -184,7 +203,7 @@ static void pop(struct clients *clients, int64_t queue, uint64_t invisible_ms, u
     struct frame_writer writer = request(clients, NULL, REQUEST_POP, take_popped);
     frame_add(&writer, BYTES("order"), BYTES("true"));
     frame_add_i64(&writer, BYTES("queueId"), queue);
-    frame_add_i64(&writer, BYTES("maxMsgNums"), 32);
+    frame_add_i64(&writer, BYTES("maxMsgNums"), 1 << random_below(&clients->rig.sim->random, 4));
     frame_add_i64(&writer, BYTES("invisibleTime"), (int64_t)invisible_ms);
     frame_add_i64(&writer, BYTES("pollTime"), (int64_t)wait_ms);
     frame_end(&writer);
@@ -233,6 +252,18 @@ static bool has_work_left(struct admin *admin)
     return left;
 }
 
+static void check_last_deliveries(const struct clients *clients, size_t number)
+{
+    const struct message_log *message = &clients->messages[number];
+    for (size_t i = number % QUEUES; message->ack_count && i < clients->count; i += QUEUES) {
+        const struct message_log *earlier = &clients->messages[i];
+        SIM_CHECK(clients->rig.sim,
+                  message->offset == NEVER || earlier->offset >= message->offset ||
+                      earlier->asked_us <= message->came_us,
+                  "message %zu did not come again after message %zu", number, i);
+    }
+}
+
 static void finish(struct clients *clients)
 {
     struct sim *sim = clients->rig.sim;
@@ -246,11 +277,13 @@ static void finish(struct clients *clients)
         await_answers(clients);
     } while (has_work_left(&clients->rig.world->admin));
 
-    for (size_t i = 0; i < clients->count; i++)
+    for (size_t i = 0; i < clients->count; i++) {
+        check_last_deliveries(clients, i);
         SIM_CHECK(sim,
                   clients->messages[i].offset == NEVER ||
                       may_be_done(clients, &clients->messages[i]),
                   "message %zu is lost", i);
+    }
 }
 
 /* Returns how many messages came again. */
