@@ -5,7 +5,7 @@ find_package(Threads REQUIRED)
 pkg_check_modules(DUEMQ_NEEDS REQUIRED IMPORTED_TARGET libdeflate liblz4 libzstd openssl)
 
 file(GLOB_RECURSE sources base/*.c proto/*.c client/lib/*.c)
-list(FILTER sources EXCLUDE REGEX "/base/linux/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(base/linux|proto/health)/[^/]*$")
 
 add_library(duemq_client SHARED ${sources})
 target_compile_definitions(duemq_client PRIVATE _GNU_SOURCE DUEMQ_VERSION="${PROJECT_VERSION}")

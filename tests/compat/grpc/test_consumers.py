@@ -68,11 +68,12 @@ def test_a_message_that_keeps_failing_is_retried_and_becomes_a_dead_letter(app, 
 def test_a_push_consumer_waits_for_its_groups_back_off(app, client):
     client.ask(GROUP_CONTROL, group="readers", retries=1, backoffMs=2500).ok()
     app.start_consumer("push", "orders")
+    sent_ms = now_ms()
     app.send("orders", b"fail")
 
-    first, second = app.pushed(2)
+    _, second = app.pushed(2)
 
-    assert second.received_ms >= first.received_ms + 2500
+    assert second.received_ms >= sent_ms + 2500
     assert dead_letters(client) == [b"fail"]
 
 

@@ -81,7 +81,7 @@ def test_other_bad_requests_are_refused_with_their_cause(api):
     api.get("/v2").refused("not_found", "GET /v1")
     wrong = api.post(TOPIC)
     wrong.refused("wrong_method")
-    assert wrong.headers["Allow"] == "GET, PUT, DELETE"
+    assert wrong.headers["Allow"] == "GET, PUT, PATCH, DELETE"
 
 
 def test_the_largest_body_passes_and_a_larger_does_not(server, api, dial):
