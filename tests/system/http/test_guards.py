@@ -18,11 +18,13 @@ READING |= {"acknowledgeMany", "listDeadLetters", "getHistory"}
 READING |= {"cancelTimers", "fireTimers"}  # they search the topic, so they need both rights
 ADMINISTERING = {"setTopic", "deleteTopic", "deleteGroup", "controlTopic", "controlGroup"}
 ADMINISTERING |= {"putCallback", "changeCallback", "deleteCallback", "rotateCallbackSecret"}
+ADMINISTERING |= {"rebalance", "drain"}
 ADMINISTERING |= {"resendDeadLetters", "discardDeadLetters"}  # or PUB on the group
 BODIES = dict.fromkeys(["moveTimer", "moveTimerByHandle"], b'{"fire":true}')
 BODIES |= dict.fromkeys(["sendMany", "cancelEach"], b'{"items":[{"key":"a"},{"key":"b"}]}')
 BODIES |= dict.fromkeys(["controlTopic", "controlGroup"], b'{"paused":false}')
 BODIES["acknowledgeMany"] = b'{"items":[{"receipt":"1-1-1"}]}'
+BODIES["drain"] = b'{"brokerName":"other"}'
 
 
 def try_all(api, headers=None):

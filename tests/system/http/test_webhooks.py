@@ -511,7 +511,7 @@ def test_a_request_is_refused_while_a_node_runs_the_last_release(
     api = visit(group.settle())
     master.await_place(lambda place: behind.address in format_issue(place))
 
-    api.put(HOOK, topic="orders", url=service.url).refused("unavailable", behind.address)
+    api.put(HOOK, topic="orders", url=service.url).refused("invalid", behind.address)
 
     upgrade(behind)
     master.await_place(formatLevel=2)
