@@ -41,6 +41,15 @@ static enum status examine(struct core *core, const struct message *message, uin
                          schedule, &core->properties, error);
 }
 
+/* The same for one of a send's messages. `common` is the schedule of its batch, or zeros. */
+static enum status examine_entry(struct core *core, const struct message *message,
+                                 const struct schedule *common, uint64_t now_ms,
+                                 struct schedule *schedule, struct error *error)
+{
+    TRY(examine(core, message, now_ms, schedule, error));
+    return common->timed ? schedule_take_batch_time(schedule, common, now_ms, error) : STATUS_OK;
+}
+
 /* The checks that depend on settings, which may change before a transaction is committed. */
 static enum status check_new(struct core *core, struct schedule *schedule, uint64_t now_ms,
                              struct error *error)
@@ -107,12 +116,14 @@ static struct key_use key_use_of(const struct schedule *schedule)
 
 /* Checks every message and looks up every new timer's key, so that nothing can fail afterwards. It
  * goes backwards, leaving the first examined: the usual single message is read only once. */
-static enum status examine_all(struct core *core, const struct send *send, uint64_t now_ms,
+static enum status examine_all(struct core *core, const struct send *send,
+                               const struct schedule *common, uint64_t now_ms,
                                struct schedule *first, struct error *error)
 {
     bool waits = false;
     for (size_t i = send->count; i-- > 0;) {
-        enum status status = examine(core, &send->messages[i].message, now_ms, first, error);
+        enum status status =
+            examine_entry(core, &send->messages[i].message, common, now_ms, first, error);
         if (status == STATUS_OK)
             status = check_combination(send, &send->messages[i].message, first, error);
         /* A transaction's message was checked when it began. */
@@ -274,8 +285,8 @@ enum status produce(struct core *core, struct send *send, struct error *error)
     struct schedule schedule = {0};
     if (send->batch)
         TRY(examine_batch(core, send, to.now_ms, &common, error));
-    TRY(examine_all(core, send, send->validated_ms ? send->validated_ms : to.now_ms, &schedule,
-                    error));
+    TRY(examine_all(core, send, &common, send->validated_ms ? send->validated_ms : to.now_ms,
+                    &schedule, error));
     if (schedule.cancel_key.size && !send->batch)
         return cancel(core, send, &schedule, error);
     if (send->messages[0].accepted.duplicate && !send->batch) {
@@ -303,7 +314,8 @@ enum status produce(struct core *core, struct send *send, struct error *error)
     for (size_t i = 0; i < send->count; i++) {
         struct outgoing *outgoing = &send->messages[i];
         enum status status =
-            i ? examine(core, &outgoing->message, to.now_ms, &schedule, error) : STATUS_OK;
+            i ? examine_entry(core, &outgoing->message, &common, to.now_ms, &schedule, error)
+              : STATUS_OK;
         ASSERT(status == STATUS_OK);
         /* An entry without a key may be a resend of an earlier one in the same batch. */
         if (i && !schedule.business_key.size && !outgoing->accepted.duplicate)
@@ -319,12 +331,7 @@ enum status produce(struct core *core, struct send *send, struct error *error)
             schedule.due_ms = schedule.repeat.planned_ms = to.now_ms;
             schedule.relative = false;
         }
-        if (common.timed && !schedule.timed) {
-            schedule.due_ms = schedule.repeat.planned_ms = common.due_ms;
-            schedule.relative = common.relative;
-            schedule.level = common.level;
-        }
-        schedule.delayed = (schedule.delayed || common.timed) && !dead;
+        schedule.delayed = schedule.delayed && !dead;
         if (outgoing->kept_times.due_ms && !is_pending(core, to.topic, schedule.business_key))
             outgoing->kept_times = (struct kept_times){0};
         schedule_settle(core, &schedule, &outgoing->kept_times);

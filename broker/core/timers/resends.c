@@ -35,9 +35,10 @@ static bool is_content(struct bytes name)
 }
 
 /* The properties are summed, since clients write them in the order of a hash table. */
-static XXH128_hash_t digest_of(struct bytes id, const struct message *message)
+static XXH128_hash_t digest_of(struct bytes id, const struct message *message,
+                               const struct schedule *schedule)
 {
-    uint64_t seed = XXH3_64bits(message->body.data, message->body.size);
+    uint64_t seed = XXH3_64bits(message->body.data, message->body.size) + schedule->batch_hash;
     struct bytes rest = message->properties;
     for (struct property property; properties_next(&rest, &property);)
         if (is_content(property.name))
@@ -57,7 +58,7 @@ struct resend_id resend_id_of(const struct core *core, const struct message *mes
     if (!id.id.size || schedule->cancel_key.size || core_format_level(core) < FORMAT_LEVEL_2)
         return (struct resend_id){0};
 
-    XXH128_hash_t digest = digest_of(id.id, message);
+    XXH128_hash_t digest = digest_of(id.id, message, schedule);
     pack_at(id.digest, digest.low64, 8);
     pack_at(id.digest + 8, digest.high64, 8);
     id.digest_size = keyed ? KEYED_DIGEST_BYTES : sizeof(id.digest);

@@ -376,6 +376,27 @@ enum status schedule_read(struct bytes properties, uint64_t now_ms, struct zones
     return STATUS_OK;
 }
 
+enum status schedule_take_batch_time(struct schedule *schedule, const struct schedule *batch,
+                                     uint64_t now_ms, struct error *error)
+{
+    if (schedule->timed || schedule->cancel_key.size)
+        return STATUS_OK;
+    if (schedule->repeat.start_ms || schedule->repeat.until_ms) {
+        error_set(error, STATUS_INVALID,
+                  "a repeat with a start or an end cannot take its batch's time");
+        return error_hint(error, "give the time on the message itself");
+    }
+    uint64_t written_ms = batch->due_ms - (batch->relative ? now_ms : 0);
+    schedule->batch_hash = XXH3_64bits(&written_ms, sizeof(written_ms));
+    if (schedule->hash)
+        schedule->hash = (schedule->hash + schedule->batch_hash) | 1;
+    schedule->delayed = schedule->timed = true;
+    schedule->due_ms = schedule->repeat.planned_ms = batch->due_ms;
+    schedule->relative = batch->relative;
+    schedule->level = batch->level;
+    return STATUS_OK;
+}
+
 void schedule_write(struct buffer *out, const struct timer *timer)
 {
     if (timer->business_key.size)

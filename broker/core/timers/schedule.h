@@ -21,6 +21,7 @@ struct schedule {
     bool level_is_leftover; /* the message was delivered with that level, and is being resent */
     uint64_t jitter_ms;     /* not yet added to `due_ms`: see schedule_settle() */
     bool jittered;          /* the time that was given included it */
+    uint64_t batch_hash;    /* of the time that its batch gave it, as that was written; or 0 */
     uint64_t expire_ms;
     uint64_t leftover_expires_ms; /* with which it was once delivered; 0 if none */
     struct clock_stamp stamp;     /* of a due time that an update has kept */
@@ -46,6 +47,10 @@ struct schedule {
 enum status schedule_read(struct bytes properties, uint64_t now_ms, struct zones *zones,
                           const struct delay_levels *levels, struct schedule *schedule,
                           struct buffer *kept, struct error *error);
+
+/* Gives a message that has no time of its own the time of its batch, which was read at `now_ms`. */
+enum status schedule_take_batch_time(struct schedule *schedule, const struct schedule *batch,
+                                     uint64_t now_ms, struct error *error);
 
 static inline bool schedule_has_ended(const struct schedule *schedule)
 {

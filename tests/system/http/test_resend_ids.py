@@ -116,6 +116,28 @@ def test_a_batch_that_is_sent_again_repeats_neither_its_sends_nor_its_cancel(ser
     assert delivered(server) == [b"plain"]
 
 
+def test_a_batchs_time_is_part_of_the_schedule_of_its_entries(server, api):
+    client = server.client()
+    declared = {"DUE_KEY": "order-1", "DUE_IF_PENDING": "update"}
+
+    def send(entry, delay_ms):
+        batch = requests.send_batch("orders", [(b"x", entry)])
+        batch.fields["i"] = requests.send("orders", TIMER_DELAY_MS=delay_ms).fields["i"]
+        return client.call(batch)
+
+    answers = [send({"DUE_ID": "a"}, delay_ms).ok() for delay_ms in (HOUR, HOUR, DAY)]
+    assert ["duplicate" in answer.fields for answer in answers] == [False, True, False]
+
+    times_ms = []
+    for delay_ms in (HOUR, HOUR, DAY):
+        send(declared, delay_ms).ok()
+        times_ms.append(api.get(KEY).ok()["dueMs"])
+    assert times_ms[0] == times_ms[1] < times_ms[2] - HOUR
+
+    bounded = {"DUE_KEY": "k", "DUE_EVERY": "1m", "DUE_UNTIL": now_ms() + HOUR}
+    assert "cannot take its batch's time" in send(bounded, DAY).remark
+
+
 def test_an_id_lasts_an_hour_through_kills_and_that_of_an_import_for_the_retention(server):
     def duplicates():
         client = server.client()
