@@ -76,9 +76,9 @@ uint64_t list_sessions_keep(struct list_sessions *sessions, struct list_session 
     return id;
 }
 
-bool list_session_note(struct list_session *session, uint64_t origin_id)
+bool list_session_note(struct list_session *session, uint64_t repeat_id)
 {
     if (session->shown.ids.count == LIST_SESSION_REPEATS_MAX)
-        return !id_set_contains(&session->shown, origin_id);
-    return id_set_add(&session->shown, origin_id);
+        return !id_set_contains(&session->shown, repeat_id);
+    return id_set_add(&session->shown, repeat_id);
 }

@@ -24,7 +24,7 @@ enum {
 struct list_session {
     uint64_t id; /* 0 until it is first kept */
     uint32_t topic;
-    struct id_set shown;         /* the log position of each repeat's first occurrence */
+    struct id_set shown;         /* for each repeat, a number that its firings do not change */
     struct timer_search *search; /* owned; may be NULL */
 };
 
@@ -48,4 +48,4 @@ uint64_t list_sessions_keep(struct list_sessions *sessions, struct list_session 
                             uint64_t wall_ms);
 
 /* Whether the repeat is new to the list. Remembers it, unless the session is full. */
-bool list_session_note(struct list_session *session, uint64_t origin_id);
+bool list_session_note(struct list_session *session, uint64_t repeat_id);

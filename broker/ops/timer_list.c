@@ -5,6 +5,8 @@
 #include "broker/ops/handlers.h"
 #include "broker/ops/timer_narrowing.h"
 #include "broker/ops/timer_view.h"
+#include "proto/model/placement.h"
+#include "store/format/moves.h"
 
 enum {
     PAGE_BYTES = 1 * MIB,
@@ -44,11 +46,19 @@ static bool has_room(const struct page *page)
     return page->status == STATUS_OK && page->room > 0 && page->timers.size < PAGE_BYTES;
 }
 
+/* The position of its first occurrence, which may be in the log of another broker group. */
+static uint64_t repeat_id_of(struct timer_key key, const struct timer *timer)
+{
+    uint64_t position = timer_ref_of(key, timer).origin.id;
+    return timer->home.size ? position ^ placement_hash(timer_home_decode(timer->home).broker_name)
+                            : position;
+}
+
 static bool list_one(struct timer_visitor *visitor, struct timer_key key, struct bytes value)
 {
     struct page *page = CONTAINER_OF(visitor, struct page, visitor);
     struct timer timer = timer_decode(value);
-    if (timer.repeats && !list_session_note(&page->session, timer_ref_of(key, &timer).origin.id))
+    if (timer.repeats && !list_session_note(&page->session, repeat_id_of(key, &timer)))
         return true;
     if (page->view.with_bodies)
         page->status = timer_check_whole(&timer, &page->job.job.error);

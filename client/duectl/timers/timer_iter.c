@@ -10,6 +10,7 @@
 #include "client/duectl/timers/range.h"
 #include "client/lib/arguments.h"
 #include "proto/model/handle.h"
+#include "proto/model/placement.h"
 #include "proto/model/properties.h"
 #include "proto/remoting/codes.h"
 
@@ -110,13 +111,16 @@ static enum due_status find_earliest(struct merge_state *state, struct group_pag
 /* Whether to visit the broker group's next timer. */
 static bool admit(struct merge_state *state, struct group_pages *source)
 {
-    /* A repeat keeps the handle, and so the position, of its first occurrence. */
+    /* A repeat keeps the handle, and so the position, of its first occurrence. That is in
+     * the log of the broker group that the handle names, from which the timer may have moved. */
     struct handle handle;
     if (!handle_decode(source->next.handle, &handle, &state->handle))
         return true;
-    if (handle.business_key.size && !id_set_add(&source->repeats, handle.position))
+    if (handle.business_key.size &&
+        !id_set_add(&source->repeats, handle.position ^ placement_hash(handle.broker_name)))
         return false;
-    if (!source->first_log_end || handle.position < source->first_log_end)
+    bool has_moved = !bytes_equal(handle.broker_name, bytes_of_text(source->group->name));
+    if (has_moved || !source->first_log_end || handle.position < source->first_log_end)
         return true;
     if (state->new_left == 0) {
         state->iter->new_left_out++;

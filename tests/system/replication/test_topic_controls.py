@@ -1,5 +1,6 @@
 """A topic's pause and rate in a cluster, and during an upgrade."""
 
+import json
 from itertools import pairwise
 
 from client.shell import BAD_INPUT, Duectl
@@ -134,3 +135,20 @@ def test_held_timers_stay_held_and_keep_their_rule_when_they_move(start_groups):
     for timer in timers:
         properties = timer.record.properties
         assert (properties["TIMER_IS_HELD"], properties["DUE_EXPIRE"]) == ("true", "1h")
+
+
+def test_a_list_has_every_repeat_that_has_come_from_another_group(start_groups):  # noqa: F811
+    """Among so many, some in each group began at the same position of that group's log."""
+    a, _ = start_groups()
+    duectl = Duectl(a.address)
+    keys = [f"job-{number}" for number in range(3000)]
+    rows = [{"key": key, "every": "1d", "body": "x" * (1 + n % 37)} for n, key in enumerate(keys)]
+    duectl.run(
+        "timer", "import", f"--topic={TOPIC}", body="\n".join(map(json.dumps, rows)).encode()
+    )
+
+    duectl.run("cluster", "drain", "broker-b")
+
+    assert len(control.listed(a.master().client(), TOPIC)) == len(keys)
+    exported = duectl.run("timer", "export", TOPIC, "--json").splitlines()
+    assert sorted(json.loads(line)["key"] for line in exported) == sorted(keys)
