@@ -21,8 +21,8 @@ static enum status find_in_run(struct run_cursor *cursor, struct finding *findin
     return STATUS_OK;
 }
 
-enum status timers_find(struct timers *timers, uint32_t topic_id, struct timer_key key,
-                        struct buffer *value, struct error *error)
+static enum status find(struct timers *timers, uint32_t topic_id, struct timer_key key,
+                        bool may_be_cancelled, struct buffer *value, struct error *error)
 {
     const struct topic *topic = catalog_topic(timers->catalog, topic_id);
     if (!topic || fired_watermark_covers(&topic->fired, key))
@@ -47,11 +47,25 @@ enum status timers_find(struct timers *timers, uint32_t topic_id, struct timer_k
             enum status status = find_in_run(&cursor, &finding, error);
             run_cursor_deinit(&cursor);
             TRY(status);
+            if (!may_be_cancelled && value->size > start)
+                return STATUS_OK;
         }
     }
     if (finding.cancelled)
         value->size = start;
     return STATUS_OK;
+}
+
+enum status timers_find(struct timers *timers, uint32_t topic, struct timer_key key,
+                        struct buffer *value, struct error *error)
+{
+    return find(timers, topic, key, true, value, error);
+}
+
+enum status timers_read(struct timers *timers, uint32_t topic, struct timer_key key,
+                        struct buffer *value, struct error *error)
+{
+    return find(timers, topic, key, false, value, error);
 }
 
 /* The balance (values minus tombstones) of a key range is the difference of the cursor's ranks at

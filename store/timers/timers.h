@@ -69,6 +69,11 @@ enum status timers_walk(struct timers *timers, struct timer_walk *walk, struct e
 enum status timers_find(struct timers *timers, uint32_t topic, struct timer_key key,
                         struct buffer *value, struct error *error);
 
+/* The same for a timer that is known not to have been cancelled, which saves a search for its
+ * tombstone in every later run. */
+enum status timers_read(struct timers *timers, uint32_t topic, struct timer_key key,
+                        struct buffer *value, struct error *error);
+
 /* Pending timers by due time: before the first edge, between each two, and from the last on. */
 struct timer_tally {
     size_t edge_count;

@@ -15,6 +15,7 @@ enum {
     ITEM_OVERHEAD_BYTES = 200, /* at most, in a batch: its lengths, and two homes */
     ITEMS_MAX = 2048,          /* of one kind, which bounds the work of one turn on both sides */
     VISITS_MAX = 16 * ITEMS_MAX,
+    READ_MS_MAX = 20, /* on a slow disk, so that firings and look-ups get their turn */
 };
 
 /* The last change to one entry of the key index. */
@@ -232,17 +233,19 @@ static enum status read_timers(struct gather *gather, struct timers *timers, str
     struct buffer value = {0};
     enum status status = STATUS_OK;
     size_t bytes = 0;
+    struct clock *clock = gather->core->clock;
+    uint64_t until_ms = clock_monotonic_ms(clock) + READ_MS_MAX;
     ARRAY_EACH (item, &gather->items) {
         struct index_key space;
         struct bytes key = index_key_owner(item->entry.key, &space);
         if (!item->key.id || !key_in_range(key, (struct bytes){0}, gather->until.name))
             continue;
-        if (bytes >= gather->bytes_max) {
+        if (bytes >= gather->bytes_max || (bytes && clock_monotonic_ms(clock) > until_ms)) {
             stop_at(gather, key);
             break;
         }
         value.size = 0;
-        status = timers_find(timers, gather->plan.topic, item->key, &value, error);
+        status = timers_read(timers, gather->plan.topic, item->key, &value, error);
         if (status != STATUS_OK)
             break;
         if (value.size && timer_decode(buffer_bytes(&value)).lost) {
