@@ -2,11 +2,11 @@
  * reached the end that the log had at the request, so neither disturbs firing. */
 #include <inttypes.h>
 
+#include "broker/core/timers/timer_ops.h"
 #include "broker/ops/handlers.h"
 #include "broker/ops/timer_narrowing.h"
 #include "broker/ops/timer_view.h"
 #include "proto/model/placement.h"
-#include "store/format/moves.h"
 
 enum {
     PAGE_BYTES = 1 * MIB,
@@ -49,9 +49,9 @@ static bool has_room(const struct page *page)
 /* The position of its first occurrence, which may be in the log of another broker group. */
 static uint64_t repeat_id_of(struct timer_key key, const struct timer *timer)
 {
-    uint64_t position = timer_ref_of(key, timer).origin.id;
-    return timer->home.size ? position ^ placement_hash(timer_home_decode(timer->home).broker_name)
-                            : position;
+    struct timer_ref ref = timer_ref_of(key, timer);
+    struct handle first = handle_of_timer(BYTES(""), BYTES(""), 0, &ref);
+    return first.position ^ placement_hash(first.broker_name);
 }
 
 static bool list_one(struct timer_visitor *visitor, struct timer_key key, struct bytes value)
