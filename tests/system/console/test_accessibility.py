@@ -84,7 +84,10 @@ def fill(server, api):
     schedule(api, [{"body": "x"}], "warranties")
 
 
-@pytest.mark.parametrize("pages", [EMPTY, FULL], ids=["empty", "full"])
+@pytest.mark.parametrize(
+    "pages",
+    [pytest.param(EMPTY, id="empty"), pytest.param(FULL, id="full", marks=pytest.mark.long)],
+)
 def test_every_page_fits_its_screen_and_passes_axe(browser, server, api, pages, request):
     if pages is FULL:
         fill(server, api)

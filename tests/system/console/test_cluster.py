@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from client.shell import Duectl
 from console.scenes import TIMERS, dead_keys, kill, schedule_orders
 from harness.timing import wait_for
@@ -101,6 +103,7 @@ def test_it_shows_two_groups_as_one_and_says_when_one_is_missing(browser, start_
     browser.picture("missing-group")
 
 
+@pytest.mark.long
 def test_it_shows_the_progress_of_a_rebalance(browser, start_cluster, visit):
     cluster = start_cluster(1)
     (first,) = cluster.masters()

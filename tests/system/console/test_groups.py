@@ -1,5 +1,7 @@
 """Consumer groups, their dead letters, and callbacks."""
 
+import pytest
+
 from client.shell import Duectl
 from console.scenes import TOPIC, dead_keys, kill, schedule
 from harness.timing import wait_for
@@ -101,6 +103,7 @@ def test_a_group_is_paused_set_and_replayed(browser, server, api):
     assert (group["paused"], group["retries"], group["lag"]) == (True, 3, 0)
 
 
+@pytest.mark.long
 def test_every_group_can_be_reached(browser, server, api):
     for number in range(210):
         api.patch(f"/v1/groups/group-{number:03}", retries=1).ok()
