@@ -60,6 +60,7 @@ struct import {
     struct pipeline pipeline;
     const char *ignored; /* may be NULL */
     char again[64];      /* the name of a load that repeats an earlier one on purpose; or empty */
+    uint64_t seed;       /* of the resend ids */
 
     /* What the check found. */
     uint64_t file_hash;
@@ -206,8 +207,7 @@ static enum due_status send_row(struct import *import, struct due_error *error)
     progress_show(&import->progress, pipeline->done);
     if (import->row.number > import->count)
         return fail_changed(import, error);
-    uint64_t hash =
-        import_row_hash(&import->row, XXH3_64bits(import->again, strlen(import->again)));
+    uint64_t hash = import_row_hash(&import->row, import->seed);
     DUE_TRY(import_row_identify(&import->row, hash, row_tally_add(&import->tally, hash), error));
     void *request = pipeline_context(pipeline, import->row_line);
     enum due_status status =
@@ -331,6 +331,14 @@ static enum due_status name_load(struct import *import, const struct invocation 
     return DUE_OK;
 }
 
+/* Equal rows of two files are two timers. A file goes by its name, so it may be mended or moved. */
+static uint64_t seed_of(const char *path, const char *again)
+{
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    const char *name = slash ? slash + 1 : path ? path : "-";
+    return XXH3_64bits_withSeed(name, strlen(name), XXH3_64bits(again, strlen(again)));
+}
+
 static enum due_status check_zone(const char *name, struct zone_source *source,
                                   struct due_error *error)
 {
@@ -362,6 +370,7 @@ enum due_status run_timer_import(struct invocation *invocation, struct due_error
         .first_due_ms = NEVER,
     };
     DUE_TRY(name_load(&import, invocation, error));
+    import.seed = seed_of(invocation->arguments[0], import.again);
     DUE_TRY(line_reader_open(&import.lines, invocation->arguments[0], error));
     import.queues_by_topic = json_object();
 

@@ -209,6 +209,13 @@ def test_a_changed_file_schedules_only_the_rows_that_are_new(duectl, server):
     assert load(duectl, f"id,due,body\n2,{DUE},last\n1,{DUE},last\n") == (1, 0, 1)
 
 
+def test_an_equal_row_of_another_file_is_a_timer_of_its_own(duectl, tmp_path):
+    (tmp_path / "moved").mkdir()
+    for name, counts in (("a", (1, 0, 0)), ("b", (1, 0, 0)), ("moved/a", (0, 0, 1))):
+        (tmp_path / name).write_text(f"due,body\n{DUE},ping\n")
+        assert load(duectl, "", tmp_path / name) == counts
+
+
 def test_an_interrupted_import_says_where_it_stopped_and_the_next_adds_the_rest(
     duectl, server, tmp_path
 ):
@@ -237,7 +244,7 @@ def test_an_interrupted_import_says_where_it_stopped_and_the_next_adds_the_rest(
     line, done = map(int, re.search(r"stopped at line (\d+) of .*, with (\d+) of", said).groups())
     assert line == done + 2
     assert "import the file again" in said
-    assert load(duectl, path.read_text()) == (count - done, 0, done)
+    assert load(duectl, "", path) == (count - done, 0, done)
     assert duectl.json("topic", "show", "t")["timers"]["accepted"] == count
 
 
