@@ -33,6 +33,7 @@ struct response_copy {
     struct buffer body;
     struct buffer cursor; /* the field `cursor`, which selects the next page */
     int64_t log_end;      /* the field logEnd of a page of timers; 0 without it */
+    bool moving;          /* the field `moving`: timers are passing between broker groups */
 
     /* Every request overwrites these, with zeros unless the server refused it. */
     struct refusal refusal;

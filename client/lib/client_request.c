@@ -42,6 +42,7 @@ static void on_answer(struct call *call, const struct frame *response,
     if (response && !error && answer) {
         answer->body.size = answer->cursor.size = 0;
         answer->log_end = 0;
+        answer->moving = frame_field(response, BYTES("moving")).size > 0;
         frame_field_i64(response, BYTES("logEnd"), &answer->log_end);
         if (!buffer_try_append(&answer->body, response->body) ||
             !buffer_try_append(&answer->cursor, frame_field(response, BYTES("cursor")))) {

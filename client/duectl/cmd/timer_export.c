@@ -72,7 +72,7 @@ static enum due_status export_topics(struct invocation *invocation, struct expor
             backlog_count(invocation, job->iter.topic, job->iter.range, &job->iter.pending, error));
         DUE_TRY(timer_iter_run(invocation, &job->iter, NULL, error));
     }
-    return DUE_OK;
+    return masters_check_settled(&invocation->masters, error);
 }
 
 enum due_status run_timer_export(struct invocation *invocation, struct due_error *error)

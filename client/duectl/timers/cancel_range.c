@@ -94,5 +94,6 @@ enum due_status cancel_range_run(struct invocation *invocation, struct range ran
     progress_end(&job.progress);
     timer_iter_warn_of_new_timers(&job.iter);
     print_counts(&job, invocation->json);
-    return status;
+    DUE_TRY(status);
+    return masters_check_settled(&invocation->masters, error);
 }

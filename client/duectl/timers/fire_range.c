@@ -118,7 +118,8 @@ static enum due_status run(struct fire_range *job, enum range_mode mode, struct 
     enum due_status status = fire_topics(job, error);
     progress_end(&job->progress);
     print_count(job);
-    return status;
+    DUE_TRY(status);
+    return masters_check_settled(&job->invocation->masters, error);
 }
 
 enum due_status fire_range_run(struct invocation *invocation, struct range range,

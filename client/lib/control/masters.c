@@ -78,6 +78,7 @@ enum due_status masters_find(struct masters *masters, struct due_client *client,
 {
     struct cluster_info table = {0};
     masters->client = client;
+    masters->met_move = false;
     enum due_status status = fetch_cluster_info(client, &table, error);
     if (status == DUE_OK)
         status = read_groups(masters, table.groups, error);
@@ -164,6 +165,7 @@ enum due_status masters_call(struct masters *masters, struct masters_group *grou
     struct response_copy unwanted = {0};
     answer = answer ? answer : &unwanted;
     enum due_status status = call_master(masters, group, request, answer, error);
+    masters->met_move |= status == DUE_OK && answer->moving;
     response_copy_deinit(&unwanted);
     if (status == DUE_UNSUPPORTED)
         fail_hint(error, "this needs DueMQ; for RocketMQ, use its mqadmin");
@@ -175,4 +177,13 @@ enum due_status masters_call(struct masters *masters, struct masters_group *grou
     return fail_because(error, error, "the broker group \"%s\" did not %s the request",
                         bytes_show(bytes_of_text(group->name)).text,
                         status == DUE_UNCERTAIN ? "confirm" : "serve");
+}
+
+enum due_status masters_check_settled(const struct masters *masters, struct due_error *error)
+{
+    if (!masters->met_move)
+        return DUE_OK;
+    fail(error, DUE_UNCERTAIN, "timers are moving between broker groups, so some may be left out");
+    fail_hint(error, "do it again when the rebalance or the drain has finished");
+    return DUE_UNCERTAIN;
 }

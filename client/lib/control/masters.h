@@ -16,7 +16,8 @@ struct masters_group {
 /* ARRAY_EACH iterates over the broker groups. */
 struct masters {
     struct due_client *client;
-    size_t count; /* at least 1 once found, and fixed from then on */
+    bool met_move; /* some answer has said that timers are moving between broker groups */
+    size_t count;  /* at least 1 once found, and fixed from then on */
     struct masters_group items[ROUTE_BROKERS_MAX]; /* by name */
 };
 
@@ -34,6 +35,9 @@ enum due_status masters_find(struct masters *masters, struct due_client *client,
 enum due_status masters_call(struct masters *masters, struct masters_group *group,
                              struct masters_request request, struct response_copy *answer,
                              struct due_error *error);
+
+/* For after a pass over all groups' timers: DUE_UNCERTAIN if it may have missed some. */
+enum due_status masters_check_settled(const struct masters *masters, struct due_error *error);
 
 /* NULL if there is none of that name. */
 struct masters_group *masters_group_named(struct masters *masters, struct bytes name);

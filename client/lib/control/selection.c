@@ -32,6 +32,7 @@ struct tally {
     bool is_narrowed;
     struct control_answer answer;
     uint64_t count;
+    struct due_error unsettled; /* DUE_OK unless timers may have been left out */
 };
 
 static enum due_status ask(struct tally *tally, struct masters *masters,
@@ -75,6 +76,7 @@ static enum due_status change_in_group(void *context, struct masters *masters,
         (void)snprintf(cursor, sizeof(cursor), "%.*s",
                        BYTES_ARG(json_value_text(json_value_member(root, "cursor"))));
     } while (cursor[0]);
+    (void)masters_check_settled(masters, &tally->unsettled); /* the other groups are still asked */
     return DUE_OK;
 }
 
@@ -103,7 +105,8 @@ static enum due_status run(struct due_producer *producer, int32_t code, const ch
     control_answer_deinit(&tally.answer);
     if (count && (status == DUE_OK || is_change))
         *count = tally.count;
-    return status;
+    DUE_TRY(status);
+    return fail_as(error, &tally.unsettled);
 }
 
 enum due_status due_timers_count(struct due_producer *producer, const char *topic,

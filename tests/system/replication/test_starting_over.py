@@ -19,6 +19,16 @@ def restore(node, path):
         assert process.wait() == 0, process.stderr.read()
 
 
+def schedule_keys(client):
+    for key in KEYS:
+        client.send(TOPIC, TIMER_DELAY_MS=DAY, DUE_KEY=key).ok()
+
+
+def keys_held_by(client):
+    """In its own group, which a send does not show, since any node accepts any key."""
+    return [timer.record.properties["DUE_KEY"] for timer in control.listed(client, TOPIC)]
+
+
 def test_a_handle_from_after_a_backup_does_not_cancel_what_takes_its_place(new_broker, tmp_path):
     source = new_broker().start()
     source.client().create_topic(TOPIC)
@@ -71,12 +81,10 @@ def test_a_topic_made_anew_at_once_shares_its_keys_among_all_groups(new_group, e
     for client in (a, b):
         client.ask(Request.DELETE_TOPIC, topic=TOPIC).ok()
 
-    takers = [
-        [c for c in (a, b) if c.send(TOPIC, TIMER_DELAY_MS=DAY, DUE_KEY=key).code == Response.OK]
-        for key in KEYS
-    ]
-    assert all(len(clients) == 1 for clients in takers), "a key has two timers, or none"
-    assert [b] in takers
+    for client in (a, b):
+        schedule_keys(client)
+    assert sorted(keys_held_by(a) + keys_held_by(b)) == sorted(KEYS)
+    assert keys_held_by(b)
 
 
 def test_a_group_that_etcd_has_forgotten_keeps_its_keys(new_group, etcd):
@@ -85,14 +93,10 @@ def test_a_group_that_etcd_has_forgotten_keeps_its_keys(new_group, etcd):
         for name in ("broker-a", "broker-b")
     )
 
-    def keys_taken_by(node):
-        client = node.client()
-        answers = {key: client.send(TOPIC, TIMER_DELAY_MS=DAY, DUE_KEY=key) for key in KEYS}
-        return [key for key, answer in answers.items() if answer.code == Response.OK]
-
     second.client().create_topic(TOPIC)
-    kept = keys_taken_by(second)
     wait_for(lambda: first.client().route(TOPIC), "the other group to hear of the topic")
+    schedule_keys(second.client())
+    kept = keys_held_by(second.client())
 
     etcd.wipe()
     etcd.start()
@@ -100,7 +104,11 @@ def test_a_group_that_etcd_has_forgotten_keeps_its_keys(new_group, etcd):
     first.command(Request.DUE_PROMOTE, force="true").ok()
     first.await_place(epoch=epoch + 1, serving=True)
 
-    assert sorted(keys_taken_by(first) + kept) == sorted(KEYS)
+    for key in KEYS:
+        answer = first.client().send(TOPIC, TIMER_DELAY_MS=DAY, DUE_KEY=key)
+        assert answer.code == Response.OK or key in kept
+    assert kept
+    assert sorted(keys_held_by(first.client()) + kept) == sorted(KEYS)
 
 
 def test_a_damaged_node_is_not_advised_to_go_back_to_a_copy_of_its_folder(new_group, etcd):
