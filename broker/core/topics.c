@@ -101,9 +101,15 @@ enum status topic_check_key(const struct core *core, struct bytes name, struct b
 {
     const struct topic *topic = catalog_topic_named(&core->store.catalog, name);
     struct bytes owners = topic ? topic->key_owners : (struct bytes){0};
+    if (!topic && !topic_is_for_group(name) &&
+        member_named(core, core_name(core)).state == MEMBER_DRAINED)
+        return members_redirect(core, member_named(core, core_name(core)).heir,
+                                "this group has left the cluster, and its requests go to", error);
     if (!topic)
         TRY(plan_owners(core, name, &owners, error));
-    return owners.size ? ownership_check_key(core, topic, owners, business_key, error) : STATUS_OK;
+    if (owners.size)
+        TRY(ownership_check_key(core, topic, owners, business_key, error));
+    return ownership_check_not_taken(core, name, topic, business_key, error);
 }
 
 /* Just after a deletion, the other broker groups are about to delete the topic too, so their copy

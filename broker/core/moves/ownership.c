@@ -36,6 +36,14 @@ static bool has_passed(const struct handover *handover, struct bytes key)
     return handover->all_given || key_before(key, handover->next);
 }
 
+static enum status redirect_key(const struct core *core, struct bytes business_key,
+                                struct bytes owner, struct error *error)
+{
+    char what[sizeof(struct shown) + 32];
+    (void)snprintf(what, sizeof(what), "the key \"%s\" belongs to", bytes_show(business_key).text);
+    return members_redirect(core, owner, what, error);
+}
+
 enum status ownership_check_key(const struct core *core, const struct topic *topic,
                                 struct bytes owners, struct bytes business_key, struct error *error)
 {
@@ -55,10 +63,22 @@ enum status ownership_check_key(const struct core *core, const struct topic *top
     }
     if (bytes_equal(owner, self))
         return STATUS_OK;
+    return redirect_key(core, business_key, owner, error);
+}
 
-    char what[sizeof(struct shown) + 32];
-    (void)snprintf(what, sizeof(what), "the key \"%s\" belongs to", bytes_show(business_key).text);
-    return members_redirect(core, owner, what, error);
+enum status ownership_check_not_taken(const struct core *core, struct bytes topic_name,
+                                      const struct topic *topic, struct bytes business_key,
+                                      struct error *error)
+{
+    const struct topology_topic *latest = topology_topic(&core->topology, topic_name);
+    if (!latest || !latest->generation ||
+        (topic && key_move_decode(topic->key_move).generation > latest->generation))
+        return STATUS_OK;
+    struct bytes owner = names_choose(latest->key_owners, business_key);
+    const struct topology_group *group = topology_group(&core->topology, owner);
+    const struct topology_topic *theirs = group ? topology_group_topic(group, topic_name) : NULL;
+    bool taken = theirs && theirs->generation == latest->generation && !theirs->moving;
+    return taken ? redirect_key(core, business_key, owner, error) : STATUS_OK;
 }
 
 enum status ownership_check_handle(struct core *core, const struct topic *topic,

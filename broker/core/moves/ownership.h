@@ -24,6 +24,12 @@ enum status ownership_check_key(const struct core *core, const struct topic *top
                                 struct bytes owners, struct bytes business_key,
                                 struct error *error);
 
+/* REASON_WRONG_GROUP if another group has finished taking the key, whatever this group's log says.
+ * That log has then lost the change, to a restore or with the topic. `topic` may be NULL. */
+enum status ownership_check_not_taken(const struct core *core, struct bytes topic_name,
+                                      const struct topic *topic, struct bytes business_key,
+                                      struct error *error);
+
 /* For a handle whose timer is not where the handle says: fails as above if another group may have
  * it. Otherwise `entry` tells where it was stored here, or is zeros. `topic` may be NULL. */
 enum status ownership_check_handle(struct core *core, const struct topic *topic,

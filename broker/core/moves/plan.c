@@ -164,8 +164,8 @@ static bool is_at_rest(const struct core *core, const struct topic *topic)
     TOPOLOGY_EACH (group, &core->topology) {
         const struct topology_topic *theirs = topology_group_topic(group, topic->name);
         uint32_t their_generation = theirs ? theirs->generation : 0;
-        if (!group->agrees || !group->report.size || (theirs && theirs->moving) ||
-            their_generation > generation ||
+        if (!group->agrees || !group->answers || !group->report.size ||
+            (theirs && theirs->moving) || their_generation > generation ||
             (their_generation < generation &&
              names_include(topic_key_owners(core, topic), bytes_of_text(group->name))))
             return false;

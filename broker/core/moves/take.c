@@ -20,10 +20,26 @@ static struct bytes full_name(struct index_key *space, uint32_t topic, struct by
     return index_key_of(space, topic, name.data[0], bytes_after(name, 1));
 }
 
+/* Whether this very timer has been here before, at this stage of its travels or a later one. */
+static enum status was_taken(const struct taking *taking, struct bytes value, bool *taken,
+                             struct error *error)
+{
+    struct timer timer = timer_decode(value);
+    struct timer_home home = timer_home_decode(timer.home);
+    struct index_key name;
+    struct bytes entry;
+    TRY(key_overlay_get(&taking->core->key_overlay,
+                        handle_entry_name(&name, taking->topic->id, home, timer.epoch), &entry,
+                        error));
+    *taken = entry.size && handle_entry_decode(entry).moves >= home.moves;
+    return STATUS_OK;
+}
+
 /* Sets whether what this group has already is to stay, instead of the item.
  *
  * A key that this group has owned since before the batch comes from a giver that was restored from
- * a backup, or that made the topic apart. The giver's timer is then taken only if the key is free.
+ * a backup, or that made the topic apart. The giver's timer is then taken only if the key is free,
+ * and the timer has not ended here already.
  */
 static enum status is_superseded(const struct taking *taking, const struct batch_item *item,
                                  bool *superseded, struct error *error)
@@ -52,6 +68,8 @@ static enum status is_superseded(const struct taking *taking, const struct batch
     enum status status = timer_ops_find(
         core, &(struct timer_selector){.topic = taking->topic, .business_key = key}, &ref, error);
     *superseded = status == STATUS_OK;
+    if (status == STATUS_NOT_FOUND && item->timer.size)
+        return was_taken(taking, item->timer, superseded, error);
     return status == STATUS_NOT_FOUND ? STATUS_OK : status;
 }
 
@@ -144,8 +162,8 @@ static void append_batch(struct taking *taking)
     core->moves.taken_ms = clock_monotonic_ms(core->clock);
     if (taking->dropped)
         log_event(core->logger, LOG_WARNING,
-                  "dropped %" PRIu64 " timers of the topic %.*s from the group %.*s, because their "
-                  "keys already have timers here",
+                  "dropped %" PRIu64 " timers of the topic %.*s from the group %.*s, because they "
+                  "have been here before, or their keys have timers here",
                   taking->dropped, BYTES_ARG(batch->topic_name), BYTES_ARG(batch->giver));
 }
 

@@ -137,8 +137,8 @@ static enum status find_state(struct core *core, const struct timer_selector *se
 {
     const struct topic *topic = selector->topic;
     *state = (struct key_state){.timer.business_key = business_key};
-    /* A key that has come from another broker group may have brought only its history. */
-    if (!topic || (topic->counts.accepted == 0 && topic->key_owners.size == 0))
+    /* Timers and history that have come from another broker group were not accepted here. */
+    if (!topic || (topic->counts.accepted == 0 && topic->key_move.size == 0))
         return STATUS_OK;
 
     struct bytes value;
@@ -170,14 +170,28 @@ static enum status find_state(struct core *core, const struct timer_selector *se
     return error_hint(error, "name it by its key");
 }
 
+/* A restored broker group has timers whose keys it has given away, until it gives them again. */
+static enum status check_still_ours(const struct core *core, const struct topic *topic,
+                                    struct key_state *state, struct error *error)
+{
+    struct bytes key = state->timer.business_key;
+    if (!key.size || !topic_is_moving(topic) ||
+        ownership_check_not_taken(core, topic->name, topic, key, error) == STATUS_OK)
+        return STATUS_OK;
+    *state = (struct key_state){0};
+    return error->status;
+}
+
 enum status timer_ops_key_state(struct core *core, const struct timer_selector *selector,
                                 struct key_state *state, struct error *error)
 {
     *state = (struct key_state){0};
     if (!selector->foreign)
         TRY(find_state(core, selector, selector->business_key, selector->origin, state, error));
-    if (!selector->by_handle || state->kind == KEY_PENDING)
+    if (!selector->by_handle)
         return STATUS_OK;
+    if (state->kind == KEY_PENDING)
+        return check_still_ours(core, selector->topic, state, error);
 
     struct handle_entry moved;
     TRY(ownership_check_handle(core, selector->topic,
