@@ -1,9 +1,15 @@
-# Debian 12 ships llhttp as C sources, in the package node-llhttp.
-find_path(LLHTTP_SOURCES llhttp.c PATH_SUFFIXES share/llhttp REQUIRED)
-find_path(LLHTTP_HEADERS llhttp.h PATH_SUFFIXES share/include/llhttp REQUIRED)
-add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c ${LLHTTP_SOURCES}/http.c)
-target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
-target_compile_options(llhttp PRIVATE -w)
+# Debian 13 has llhttp as a library. Debian 12 has only its C sources, in the package node-llhttp.
+pkg_check_modules(LLHTTP IMPORTED_TARGET GLOBAL libllhttp)
+if(LLHTTP_FOUND)
+  add_library(llhttp ALIAS PkgConfig::LLHTTP)
+else()
+  find_path(LLHTTP_SOURCES llhttp.c PATH_SUFFIXES share/llhttp REQUIRED)
+  find_path(LLHTTP_HEADERS llhttp.h PATH_SUFFIXES share/include/llhttp REQUIRED)
+  add_library(llhttp STATIC ${LLHTTP_SOURCES}/llhttp.c ${LLHTTP_SOURCES}/api.c
+    ${LLHTTP_SOURCES}/http.c)
+  target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADERS})
+  target_compile_options(llhttp PRIVATE -w)
+endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB etcd_sources CONFIGURE_DEPENDS cluster/election/etcd/*.c)

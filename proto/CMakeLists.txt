@@ -16,10 +16,10 @@ target_link_libraries(proto_secret PUBLIC proto PRIVATE PkgConfig::OPENSSL)
 # The gRPC messages are generated while configuring, so that clang-tidy needs no build first. The
 # copy changes a file only if its text has changed.
 pkg_check_modules(PROTOBUF REQUIRED IMPORTED_TARGET libprotobuf-c)
-find_program(PROTOC_C protoc-c REQUIRED)
+find_program(PROTOC protoc REQUIRED)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/grpc)
 file(MAKE_DIRECTORY ${generated}/new)
-execute_process(COMMAND ${PROTOC_C} --c_out=${generated}/new messaging.proto
+execute_process(COMMAND ${PROTOC} --c_out=${generated}/new messaging.proto
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/grpc COMMAND_ERROR_IS_FATAL ANY)
 foreach(name messaging.pb-c.c messaging.pb-c.h)
   file(COPY_FILE ${generated}/new/${name} ${generated}/${name} ONLY_IF_DIFFERENT)
