@@ -194,12 +194,12 @@ void forwarding_init(struct forwarding *forwarding, struct ops *ops, struct serv
                                                       .closed = closed,
                                                       .expired = expired,
                                                       .reads_when_congested = true};
-    *forwarding =
-        (struct forwarding){.ops = ops, .main = main, .http = http, .settings_copy.ops = ops};
+    *forwarding = (struct forwarding){.ops = ops, .main = main, .http = http};
     ops->forwarding = forwarding;
     list_init(&forwarding->outlets);
     list_init(&forwarding->inlets);
     list_init(&forwarding->ready);
+    settings_sync_init(&forwarding->settings_sync, ops);
 
     /* Each link bounds its own buffers. If both ends stopped reading for want of memory, neither
      * could ever send. */
@@ -215,7 +215,7 @@ void forwarding_init(struct forwarding *forwarding, struct ops *ops, struct serv
 
 void forwarding_deinit(struct forwarding *forwarding)
 {
-    settings_copy_deinit(&forwarding->settings_copy);
+    settings_sync_deinit(&forwarding->settings_sync);
     server_close_all(&forwarding->streams);
     LIST_EACH (outlet, &forwarding->outlets, struct outlet, link) {
         struct error error;
@@ -236,7 +236,7 @@ void forwarding_step(struct forwarding *forwarding)
     server_resume(&forwarding->peers.server);
     server_resume(&forwarding->streams);
     survey_step(&forwarding->survey);
-    forwarding->settings_copy_ms = settings_copy_step(&forwarding->settings_copy);
+    forwarding->settings_sync_ms = settings_sync_step(&forwarding->settings_sync);
     LIST_EACH (outlet, &forwarding->outlets, struct outlet, link)
         outlet_step(outlet);
 }
@@ -244,7 +244,7 @@ void forwarding_step(struct forwarding *forwarding)
 uint64_t forwarding_flush(struct forwarding *forwarding)
 {
     uint64_t again_ms =
-        min_u64(server_flush(&forwarding->streams, 0), forwarding->settings_copy_ms);
+        min_u64(server_flush(&forwarding->streams, 0), forwarding->settings_sync_ms);
     LIST_EACH (outlet, &forwarding->outlets, struct outlet, link)
         again_ms = min_u64(again_ms, outlet_flush(outlet));
     again_ms = min_u64(again_ms, server_flush(&forwarding->peers.server, 0));

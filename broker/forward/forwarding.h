@@ -4,7 +4,7 @@
 
 #include "broker/cluster/peer.h"
 #include "broker/cluster/survey.h"
-#include "broker/forward/settings_copy.h"
+#include "broker/forward/settings_sync.h"
 #include "broker/net/mux.h"
 #include "broker/ops/op.h"
 
@@ -20,8 +20,8 @@ struct forwarding {
     struct link inlets;
     struct link ready; /* for mux_complete */
     bool wants_turn;
-    struct settings_copy settings_copy;
-    uint64_t settings_copy_ms; /* monotonic: when that has more to do */
+    struct settings_sync settings_sync;
+    uint64_t settings_sync_ms; /* monotonic: when that has more to do */
 };
 
 /* The far end of a link. */

@@ -7,6 +7,7 @@
 #include "broker/grpc/service/handlers.h"
 #include "broker/grpc/signature.h"
 #include "broker/ops/consume/heartbeat.h"
+#include "broker/ops/owners.h"
 
 enum {
     SMALL_REPLY_BYTES = 32 * KIB,
@@ -146,10 +147,15 @@ static enum status run_as(struct rpc *rpc, bool as_broker, const struct op_reque
     struct op_call call;
     struct error refusal;
     refusal.status = STATUS_OK;
+    struct bytes named_group = rpc->named_group;
+    rpc->named_group = (struct bytes){0};
 
     rpc->refusal = &refusal;
     enum status status = ops_admit(grpc->ops, &call, &caller, request,
                                    credentials->user.size ? credentials : NULL, error);
+    if ((status == STATUS_OK || status == STATUS_BUSY) && named_group.size &&
+        ops_check_named_group(grpc->ops, named_group, error) != STATUS_OK)
+        status = error->status;
     if (status == STATUS_OK)
         status = ops_run(&call, request, encode, error);
     ops_end(&call, status, error);

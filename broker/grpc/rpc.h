@@ -65,6 +65,7 @@ struct rpc {
     struct relayed_call *relayed; /* forward.c's; NULL unless another node is to answer */
     bool is_forwarded;            /* the request that is being handled has gone there */
     bool may_split;               /* its handler forwards it, since it may be for several groups */
+    struct bytes named_group; /* the broker group that its next operation is for; empty for any */
 
     /* The answer. */
     struct buffer output;

@@ -8,6 +8,7 @@
 #include "broker/core/moves/ownership.h"
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
+#include "broker/ops/shared_settings.h"
 
 /* A number out of range becomes one that topic_set refuses. */
 static uint32_t number_or(struct optional_number number, uint32_t fallback)
@@ -22,17 +23,26 @@ enum status op_set_topic(struct op_call *call, struct error *error)
     const struct topic *topic = catalog_topic_named(core_catalog(call->core), name);
     struct topic_config config = {.write_queues = TOPIC_QUEUES_DEFAULT,
                                   .permissions = PERMISSION_READ | PERMISSION_WRITE};
-    if (topic)
-        config = topic->config;
+    const struct topology_topic *elsewhere =
+        topic_is_routed_here(call->core, name) ? topology_topic(&call->core->topology, name) : NULL;
+    if (topic || elsewhere)
+        config = topic ? topic->config : elsewhere->config;
+    struct topic_config old = config;
     config.write_queues = number_or(request->write_queues, config.write_queues);
     config.read_queues =
         number_or(request->read_queues, (uint32_t)max_u64(config.read_queues, config.write_queues));
     config.permissions = number_or(request->permissions, config.permissions);
 
+    bool changes_type =
+        request->sets_message_type && request->message_type != (topic ? topic->message_type : 0);
     TRY(topic_set(call->core, name, config, error));
     if (request->sets_message_type)
         topic_set_message_type(call->core, catalog_topic_named(core_catalog(call->core), name),
                                request->message_type);
+    if (topic || elsewhere) /* a new topic's config travels with the routes */
+        shared_settings_note_config(call->core, name, old, config);
+    if (changes_type)
+        shared_settings_note(call->core, SHARED_TOPIC_TYPE, name);
     op_audit(call,
              "created or changed a topic, topic=%.*s, readQueueNums=%u, writeQueueNums=%u, perm=%u",
              BYTES_ARG(name), config.read_queues, config.write_queues, config.permissions);
@@ -83,6 +93,12 @@ enum status op_control_topic(struct op_call *call, struct error *error)
     controls = topic->controls;
     TRY(read_controls(request, &controls, error));
     topic_set_controls(core, topic, controls);
+    if (request->paused.given)
+        shared_settings_note(core, SHARED_TOPIC_PAUSED, name);
+    if (request->rate.given)
+        shared_settings_note(core, SHARED_TOPIC_RATE, name);
+    if (request->expire.size)
+        shared_settings_note(core, SHARED_TOPIC_EXPIRE, name);
     op_audit(call, "changed a topic's controls, topic=%.*s, paused=%s, rate=%" PRIu64 ", expire=%s",
              BYTES_ARG(name), controls.paused ? "true" : "false", controls.rate,
              controls.expire_ms ? units_show_duration(controls.expire_ms).text : "none");
@@ -105,6 +121,7 @@ enum status op_delete_topic(struct op_call *call, struct error *error)
         op_audit(call, "deleted the topic \"%.*s\", dropping its %" PRIu64 " pending timers",
                  BYTES_ARG(name), pending);
     topic_delete(call->core, name);
+    shared_settings_note(call->core, SHARED_TOPIC_DELETED, name);
     return op_answer(call, NULL);
 }
 
@@ -126,5 +143,6 @@ enum status op_delete_group(struct op_call *call, struct error *error)
     if (group)
         op_audit(call, "deleted the group \"%.*s\"", BYTES_ARG(name));
     group_delete(call->core, name);
+    shared_settings_note(call->core, SHARED_GROUP_DELETED, name);
     return op_answer(call, NULL);
 }

@@ -8,6 +8,7 @@
 #include "broker/core/format_check.h"
 #include "broker/ops/callback_seal.h"
 #include "broker/ops/handlers.h"
+#include "broker/ops/shared_settings.h"
 #include "broker/util/json_bytes.h"
 
 enum {
@@ -88,6 +89,8 @@ enum status op_delete_callback(struct op_call *call, struct error *error)
         core_append(call->core, &(struct record){.type = RECORD_CALLBACK, .group = name});
     else
         group_delete(call->core, name);
+    shared_settings_note(call->core,
+                         is_in_file(call) ? SHARED_GROUP_CALLBACK : SHARED_GROUP_DELETED, name);
     op_audit(call, "deleted the callback \"%.*s\"", BYTES_ARG(name));
     return op_answer(call, NULL);
 }
@@ -277,6 +280,10 @@ static enum status store(const struct op_call *call, struct edit *edit, struct e
     core_append(call->core, &(struct record){.type = RECORD_CALLBACK,
                                              .group = call->request->group,
                                              .callback = buffer_bytes(&edit->definition)});
+    if (edit->request->change == CALLBACK_COPY)
+        shared_settings_note_copy(call->core, call->request->group, edit->new.changed_ms);
+    else
+        shared_settings_note(call->core, SHARED_GROUP_CALLBACK, call->request->group);
     op_audit(call, "%s the callback \"%s\", topic=%s, host=%s, paused=%s",
              !edit->existed       ? "made"
              : keeps_secret(edit) ? "changed"

@@ -114,6 +114,19 @@ enum status op_guess_owner(const struct op_call *call, struct error *error)
     return status == STATUS_BUSY && error->reason == REASON_WRONG_GROUP ? status : STATUS_OK;
 }
 
+enum status ops_check_named_group(const struct ops *ops, struct bytes name, struct error *error)
+{
+    const struct topology_group *group = topology_group(&ops->core->topology, name);
+    return group ? refuse_for(group, "queue", error) : STATUS_OK;
+}
+
+bool ops_shares_address(const struct ops *ops, struct bytes name)
+{
+    const struct topology_group *group = topology_group(&ops->core->topology, name);
+    return group && ip_is_set(ops->core->settings->advertise.ip) &&
+           address_equal(group->master, node_public_address(&ops->cluster->node_state.self));
+}
+
 struct bytes ops_owner_of(const struct ops *ops, struct bytes topic, struct bytes properties,
                           struct error *scratch)
 {

@@ -22,3 +22,9 @@ struct bytes ops_owner_of(const struct ops *ops, struct bytes topic, struct byte
 /* Whether timers of the topic, or of any if its `data` is NULL, are passing between this broker
  * group and another. A sum over the groups may then miss some, or count them twice. */
 bool ops_timers_are_moving(const struct ops *ops, struct bytes topic_name);
+
+/* For a request that names the broker group of its queue: REASON_WRONG_GROUP if that is another. */
+enum status ops_check_named_group(const struct ops *ops, struct bytes name, struct error *error);
+
+/* Whether routes give that other broker group the same address as this one: a load balancer's. */
+bool ops_shares_address(const struct ops *ops, struct bytes name);

@@ -5,6 +5,7 @@
 #include "broker/remoting/forward.h"
 
 #include "broker/ops/moves.h"
+#include "broker/ops/owners.h"
 #include "broker/remoting/refusal.h"
 #include "broker/remoting/split_batch.h"
 
@@ -61,6 +62,14 @@ static bool is_own(const struct relay *relay)
     return strcmp(relay->hop.group.text, relay->remoting->settings->broker_name) == 0;
 }
 
+/* Whether the client's heartbeats reach that broker group through this node. */
+static bool carries_heartbeats(const struct relay *relay)
+{
+    return is_own(relay) ||
+           (relay->hop.origin.hops == 0 &&
+            ops_shares_address(relay->remoting->ops, bytes_of_text(relay->hop.group.text)));
+}
+
 static void count_bytes(struct relay *relay, const struct relayed *relayed, int sign)
 {
     if (!relay->session)
@@ -113,7 +122,7 @@ static void write_frame(struct relay *relay, struct bytes frame)
     struct buffer *out = connection_output(relay->hop.stream, 0);
     if (relay->opened_ms == NEVER) {
         relay->opened_ms = now_ms(relay);
-        if (relay->session && is_own(relay))
+        if (relay->session && carries_heartbeats(relay))
             buffer_append(out, buffer_bytes(&relay->session->heartbeat));
     }
     buffer_append(out, frame);
@@ -185,7 +194,7 @@ static void lost(struct hop *hop)
     list_splice(&relay->reads, &relay->unwritten);
     list_splice(&relay->unwritten, &relay->reads);
     if (!list_empty(&relay->unwritten) ||
-        (has_lasted && is_own(relay) && relay->session->heartbeat.size))
+        (has_lasted && carries_heartbeats(relay) && relay->session->heartbeat.size))
         hop_retry(hop);
 }
 
@@ -447,6 +456,19 @@ void session_tell_other_groups(struct session *session, const struct frame *fram
         else
             append_one_way(connection_output(relay->hop.stream, 0), frame, raw);
     }
+}
+
+void session_tell_group(struct session *session, struct bytes group,
+                        const struct request_type *type, const struct frame *frame,
+                        struct bytes raw)
+{
+    struct relayed_request request = {{frame->opaque, .row = (uint16_t)(type - request_types)},
+                                      .one_way = true};
+    struct buffer copy = {0};
+    append_one_way(&copy, frame, raw);
+    if (copy.size && !is_full(relay_for(session, group)))
+        session_relay(session, group, request, buffer_bytes(&copy));
+    buffer_deinit(&copy);
 }
 
 void session_keep_heartbeat(struct session *session, const struct frame *frame, struct bytes raw)

@@ -34,6 +34,11 @@ void session_tell_master(struct session *session, const struct frame *frame, str
 void session_tell_other_groups(struct session *session, const struct frame *frame,
                                struct bytes raw);
 
+/* Gives that broker group a copy of a request, which it does not answer. */
+void session_tell_group(struct session *session, struct bytes group,
+                        const struct request_type *type, const struct frame *frame,
+                        struct bytes raw);
+
 /* Keeps a heartbeat that has been taken, to repeat it to the next master. */
 void session_keep_heartbeat(struct session *session, const struct frame *frame, struct bytes raw);
 

@@ -4,6 +4,7 @@
 #include "broker/remoting/handlers.h"
 #include "broker/remoting/refusal.h"
 #include "broker/remoting/request_table.h"
+#include "broker/remoting/shared_address.h"
 #include "broker/remoting/split_batch.h"
 
 enum {
@@ -89,6 +90,9 @@ static enum op_progress run(struct session *session, const struct request_type *
     request.call = &call;
 
     enum status status = admit(&request, &caller, &error);
+    if ((status == STATUS_OK || status == STATUS_BUSY) &&
+        shared_address_check(session, type, frame, &error) != STATUS_OK)
+        status = error.status;
     *admitted = status == STATUS_OK;
     if (*admitted && entries.size)
         frame->body = share_select(session->remoting, frame->body, entries);
@@ -102,6 +106,8 @@ static enum op_progress run(struct session *session, const struct request_type *
         session_keep_heartbeat(session, frame, raw);
     if (status == STATUS_OK && type->op == OP_UNREGISTER)
         session_tell_master(session, frame, raw);
+    if (status == STATUS_OK && (type->op == OP_HEARTBEAT || type->op == OP_UNREGISTER))
+        shared_address_copy(session, type, frame, raw);
     if (status == STATUS_NOT_FOUND && type->op == OP_END_TRANSACTION)
         session_tell_other_groups(session, frame, raw);
     if (request.refusal_code) {

@@ -69,6 +69,7 @@ void catalog_deinit(struct catalog *catalog)
     free(catalog->epochs.items);
     disown(catalog->members);
     disown(catalog->outbox);
+    setting_versions_deinit(&catalog->setting_versions);
     *catalog = (struct catalog){0};
 }
 
@@ -196,6 +197,9 @@ bool catalog_apply(struct catalog *catalog, const struct record *record)
         return true;
     case RECORD_TOPIC:
         return apply_topic(catalog, topic, record);
+    case RECORD_SETTING_VERSION:
+        setting_versions_apply(&catalog->setting_versions, record);
+        return true;
     case RECORD_MEMBERS:
     case RECORD_KEY_OWNERS:
     case RECORD_OUTBOX:

@@ -13,6 +13,7 @@
 #include "store/catalog/epoch_history.h"
 #include "store/catalog/fired_watermark.h"
 #include "store/catalog/queue.h"
+#include "store/catalog/setting_versions.h"
 
 struct timer_counts {
     uint64_t accepted;
@@ -149,6 +150,7 @@ struct catalog {
     struct group *groups;
     struct bytes members; /* the cluster's broker groups, as in store/format/moves.h */
     struct bytes outbox;  /* an encoded struct batch; empty if none is under way */
+    struct setting_versions setting_versions;
 
     size_t internal_topic_count;
     size_t queue_count;

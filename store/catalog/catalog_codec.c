@@ -128,6 +128,7 @@ void catalog_encode(struct buffer *out, const struct catalog *catalog)
     epoch_history_codec(&codec, &epochs);
     totals_tagged_codec(&codec, &(struct catalog){.totals = catalog->totals,
                                                   .client_totals = catalog->client_totals});
+    setting_versions_encode(out, &catalog->setting_versions);
     catalog_encode_moves(out, catalog);
 }
 
@@ -236,6 +237,7 @@ void catalog_decode(struct unpacker *in, enum format_level level, struct catalog
     counts_codec(&codec, &catalog->client_totals);
     epoch_history_codec(&codec, &catalog->epochs);
     totals_tagged_codec(&codec, catalog);
+    setting_versions_decode(&codec.in, &catalog->setting_versions);
     catalog_decode_moves(&codec.in, catalog);
     *in = codec.in;
 }

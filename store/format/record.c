@@ -38,6 +38,7 @@ const char *record_type_name(enum record_type type)
         [RECORD_FORMAT] = "format",
         [RECORD_INTEREST] = "interest",
         [RECORD_CALLBACK] = "callback",
+        [RECORD_SETTING_VERSION] = "setting version",
         [RECORD_MEMBERS] = "members",
         [RECORD_KEY_OWNERS] = "key owners",
         [RECORD_OUTBOX] = "outbox",
@@ -265,6 +266,10 @@ static bool describe(struct codec *codec, struct record *record)
         codec_counted(codec, &record->group, 1);
         codec_counted(codec, &record->callback, 2);
         return true;
+    case RECORD_SETTING_VERSION:
+        codec_counted(codec, &record->entry_name, 2);
+        CODEC(codec, record->version, 8);
+        return true;
     case RECORD_INTEREST:
         codec_counted(codec, &record->group, 1);
         CODEC(codec, record->topic, 4);
@@ -288,6 +293,8 @@ static bool is_valid(const struct record *record)
         return false;
     if (record->type >= RECORD_MEMBERS && record->type <= RECORD_KEY_ENTRY &&
         !move_record_is_valid(record))
+        return false;
+    if (record->type == RECORD_SETTING_VERSION && record->entry_name.size == 0)
         return false;
     if (record->type == RECORD_TOPIC &&
         (!topic_config_is_valid(record->config) || record->topic_name.size == 0 ||

@@ -37,16 +37,17 @@ enum record_type {
     RECORD_CANCEL_TOKEN = 13, /* saves a cancel token whose key a new timer takes over */
     RECORD_EPOCH = 14,        /* a node becomes the master */
     RECORD_REQUEST_MODE = 15,
-    RECORD_LOCK = 16,           /* a queue has a new holder in a group, or none */
-    RECORD_FORMAT = 17,         /* raises the format level */
-    RECORD_INTEREST = 18,       /* format level 2 */
-    RECORD_KEY_EVENTS = 19,     /* for a key's history, or a resend id; format level 2 */
-    RECORD_TOPIC_CONTROLS = 24, /* format level 2 */
-    RECORD_CALLBACK = 34,       /* format level 2: sets or clears a consumer group's callback */
-    RECORD_MEMBERS = 39,        /* this and the next three: format level 2; see moves.h */
-    RECORD_KEY_OWNERS = 40,     /* a topic's key owners, and its struct key_move */
-    RECORD_OUTBOX = 41,         /* the batch that is on its way to another broker group, or none */
-    RECORD_KEY_ENTRY = 42,      /* sets an entry of the key index */
+    RECORD_LOCK = 16,            /* a queue has a new holder in a group, or none */
+    RECORD_FORMAT = 17,          /* raises the format level */
+    RECORD_INTEREST = 18,        /* format level 2 */
+    RECORD_KEY_EVENTS = 19,      /* for a key's history, or a resend id; format level 2 */
+    RECORD_TOPIC_CONTROLS = 24,  /* format level 2 */
+    RECORD_CALLBACK = 34,        /* format level 2: sets or clears a consumer group's callback */
+    RECORD_SETTING_VERSION = 36, /* format level 2: see catalog/setting_versions.h */
+    RECORD_MEMBERS = 39,         /* this and the next three: format level 2; see moves.h */
+    RECORD_KEY_OWNERS = 40,      /* a topic's key owners, and its struct key_move */
+    RECORD_OUTBOX = 41,          /* the batch that is on its way to another broker group, or none */
+    RECORD_KEY_ENTRY = 42,       /* sets an entry of the key index */
     RECORD_VOID = 63, /* a salvage puts it where records were lost. It cannot be replayed */
 };
 
@@ -170,7 +171,7 @@ struct record {
 
     bool taken;              /* of a schedule: the timer comes from another broker group */
     struct bytes value;      /* of the four records of moves.h */
-    struct bytes entry_name; /* an index key, without the topic's id */
+    struct bytes entry_name; /* an index key, without the topic's id; or a setting's key */
     uint64_t expires_ms;
 
     struct bytes group;

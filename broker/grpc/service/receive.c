@@ -111,6 +111,8 @@ enum status grpc_receive(struct rpc *rpc, struct error *error)
     else
         TRY(read_invisible_ms(rpc, OP_POP, request->invisible_duration, &pop.invisible_ms, error));
     rpc->progress = topic;
+    if (request->queue && request->queue->broker)
+        rpc->named_group = bytes_of_pb(request->queue->broker->name);
     TRY(rpc_run(rpc, &pop.head, encode_popped, error));
     /* A pop that is answered at once borrows from the request until it returns. */
     if (rpc->output.size)

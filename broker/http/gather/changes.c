@@ -110,21 +110,22 @@ static void finish_deletion(struct gather *gather)
 
 const struct gathering gather_topic_deletion = {start_deletion, finish_deletion, false};
 
-/* ---- A callback: the first broker group makes its secret, and the others copy it ---- */
+/* ---- A callback: the first broker group in reach makes its secret, and the others copy it ---- */
 
+/* All nodes choose alike, so that changes that come together are made one after the other. */
 static void start_callback(struct gather *gather)
 {
-    gather_ask(gather, gather->groups.items[0].text, (struct part_request){0});
+    gather_ask(gather, gather->groups.items[gather->first_group].text, (struct part_request){0});
 }
 
 static void copy_callback(struct gather *gather, json_t *definition)
 {
     json_t *body = json_pack("{sO}", "definition", definition);
     bool rotates = strcmp(gather->exchange->route->method, "POST") == 0;
-    for (size_t i = 1; i < gather->groups.count; i++)
-        gather_ask(gather, gather->groups.items[i].text,
-                   (struct part_request){
-                       .method = "PUT", .last_segment = rotates ? "" : NULL, .body = body});
+    struct part_request copy = {.method = "PUT", .last_segment = rotates ? "" : NULL, .body = body};
+    for (size_t i = 0; i < gather->groups.count; i++)
+        if (i != gather->first_group)
+            gather_ask(gather, gather->groups.items[i].text, copy);
     json_decref(body);
 }
 
@@ -132,6 +133,12 @@ static void copy_callback(struct gather *gather, json_t *definition)
 static void finish_callback(struct gather *gather)
 {
     struct part *first = LIST_PEEK(&gather->exchange->parts, struct part, link);
+    if (first->http_status == HTTP_STATUS_SERVICE_UNAVAILABLE && !gather->is_late &&
+        ++gather->first_group < gather->groups.count) {
+        part_destroy(first);
+        start_callback(gather);
+        return;
+    }
     if (!part_succeeded(first)) {
         part_reply(first);
         return;

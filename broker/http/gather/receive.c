@@ -159,16 +159,23 @@ static void take_messages(struct gather *gather, const struct part *part)
     json_decref(response);
 }
 
+/* A broker group that lacks the topic or the consumer group must not hide the others' messages. */
+static bool faults_request(const struct gather *gather, const struct part *part)
+{
+    if (part->http_status == HTTP_STATUS_NOT_FOUND)
+        return !has_answer(gather) && gather->round != STAGE_TRYING;
+    return !part_succeeded(part) && !part_found_no_master(part);
+}
+
 static void take_response(struct part *part)
 {
     struct gather *gather = part->exchange->gather;
     if (part_succeeded(part))
         take_messages(gather, part);
-    bool is_faulted = !part_succeeded(part) && !part_found_no_master(part);
     if (gather->round == STAGE_ENDING) {
         if (!is_asking(gather, NULL))
             finish_receive(gather);
-    } else if (json_array_size(gather->result) || is_faulted) {
+    } else if (json_array_size(gather->result) || faults_request(gather, part)) {
         end_waits(gather);
     } else if (gather->round == STAGE_TRYING) {
         try_next(gather);

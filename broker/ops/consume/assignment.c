@@ -3,6 +3,7 @@
 #include "broker/core/consume/group_rules.h"
 #include "broker/core/topics.h"
 #include "broker/ops/consume/handlers.h"
+#include "broker/ops/shared_settings.h"
 
 struct broker_queues {
     const char *name;
@@ -30,6 +31,7 @@ enum status op_set_mode(struct op_call *call, struct error *error)
     struct bytes group = request->head.group;
     TRY(group_set_mode(call->core, group, request->head.topic,
                        (struct request_mode){request->pops, request->shared_with}, error));
+    shared_settings_note_mode(call->core, group, request->head.topic);
     op_audit(call,
              "set how a group consumes a topic: {\"consumerGroup\": \"%.*s\", "
              "\"topic\": \"%.*s\", \"mode\": \"%s\", \"popShareQueueNum\": %u}",

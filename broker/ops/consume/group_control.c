@@ -10,6 +10,7 @@
 #include "broker/ops/callbacks.h"
 #include "broker/ops/consume/handlers.h"
 #include "broker/ops/consume/reset_offsets.h"
+#include "broker/ops/shared_settings.h"
 
 static enum status read_wait(const char *what, struct optional_number given, uint64_t *wait_ms,
                              struct error *error)
@@ -88,6 +89,21 @@ static bool controls_equal(struct group_control a, struct group_control b)
            a.backoff_max_ms == b.backoff_max_ms;
 }
 
+static void share(struct core *core, const struct control_group_request *request, bool is_new)
+{
+    struct bytes name = request->head.group;
+    if (is_new)
+        shared_settings_note(core, SHARED_GROUP_EXISTS, name);
+    if (request->paused.given)
+        shared_settings_note(core, SHARED_GROUP_PAUSED, name);
+    if (request->backoff_ms.given || request->backoff_max_ms.given)
+        shared_settings_note(core, SHARED_GROUP_BACKOFF, name);
+    if (request->retries.given)
+        shared_settings_note(core, SHARED_GROUP_RETRIES, name);
+    if (request->retries.value)
+        shared_settings_note(core, SHARED_GROUP_RETRY_QUEUES, name);
+}
+
 enum status op_control_group(struct op_call *call, struct error *error)
 {
     const struct control_group_request *request = REQUEST_OF(call, struct control_group_request);
@@ -113,6 +129,7 @@ enum status op_control_group(struct op_call *call, struct error *error)
         core_append(core, &(struct record){.type = RECORD_GROUP_CONTROL,
                                            .group = name,
                                            .group_control = control});
+    share(core, request, !group);
     if (changes_settings || changes_control)
         op_audit(call,
                  "set the group \"%.*s\" to paused=%s, retries=%" PRIu64 ", backoffMs=%" PRIu64

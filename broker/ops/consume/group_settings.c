@@ -4,6 +4,7 @@
 #include "broker/core/consume/groups.h"
 #include "broker/core/consume/retries.h"
 #include "broker/ops/consume/handlers.h"
+#include "broker/ops/shared_settings.h"
 
 enum {
     LISTED_GROUPS_MAX = 32768 /* what is sure to fit in a remoting frame */
@@ -104,6 +105,12 @@ enum status op_set_group_settings(struct op_call *call, struct error *error)
         memcmp(&before, &after, sizeof(after)) != 0) {
         TRY(group_configure(call->core, name, after, error));
         audit_change(call, before, after);
+    }
+    shared_settings_note(call->core, SHARED_GROUP_EXISTS, name);
+    GROUP_SETTING_EACH(setting)
+    {
+        if (request->which & setting->bit)
+            shared_settings_note(call->core, setting->name, name);
     }
     return op_answer(call, NULL);
 }

@@ -20,9 +20,16 @@ enum status handle_link(struct request *request, struct error *error)
 enum status handle_shared_settings(struct request *request, struct error *error)
 {
     (void)error;
+    struct core *core = request->ops->core;
+    int64_t from = request_i64_or(request, "from", 0);
+    int64_t nonce = request_i64_or(request, "nonce", -1);
+    json_t *page = nonce < 0 ? settings_page_of_unversioned(core, from)
+                             : settings_page_of_changes(core, from, nonce);
+    /* The barrier appends a record, which a cluster that is idle should be spared. */
     struct reply_target to = request->caller;
-    to.wait_position = core_read_barrier(request->ops->core);
-    reply_json(to, shared_settings_page(request->ops->core, request_i64_or(request, "from", 0)));
+    if (nonce < 0 || json_array_size(json_object_get(page, "items")))
+        to.wait_position = core_read_barrier(core);
+    reply_json(to, page);
     return STATUS_OK;
 }
 

@@ -120,8 +120,13 @@ static enum due_status call_once(struct masters *masters, const struct masters_g
         answer->refusal = (struct refusal){0};
         return fail(error, DUE_UNAVAILABLE, "it has no master");
     }
-    if (client_request_at(masters->client, group->master, request.code, request.fields,
-                          request.field_count, answer, error) == DUE_OK)
+    /* Several broker groups may have one address, which is a load balancer's. */
+    struct field fields[FRAME_FIELDS_MAX] = {{BYTES("bname"), bytes_of_text(group->name)}};
+    ASSERT(request.field_count < FRAME_FIELDS_MAX);
+    for (size_t i = 0; i < request.field_count; i++)
+        fields[i + 1] = request.fields[i];
+    if (client_request_at(masters->client, group->master, request.code, fields,
+                          request.field_count + 1, answer, error) == DUE_OK)
         return DUE_OK;
     if (!request.is_change)
         *error = error_of_read(error);

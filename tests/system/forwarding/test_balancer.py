@@ -6,9 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from forwarding.clusters import KEYS, READER_PATH, TOPIC_PATH
+from client.shell import Duectl
+from forwarding.clusters import KEYS, READER_PATH, TOPIC, TOPIC_PATH
 from harness.haproxy import Haproxy
 from harness.program import PATIENCE_S
+from harness.timing import DAY, wait_for
 
 
 @pytest.fixture
@@ -42,3 +44,37 @@ def test_no_request_of_curl_fails_through_an_election(start_cluster, haproxy):
         curl(haproxy, "DELETE", f"{READER_PATH}/receipts/{message['receipt']}")
         got.append(message["body"])
     assert sorted(got) == sorted(KEYS)
+
+
+@pytest.mark.parametrize("java_version", ["5.5.0"])
+def test_stock_consumers_share_the_queues_of_two_groups_behind_one_address(
+    start_cluster, haproxy, start_java
+):
+    cluster = start_cluster(1, 1, advertise=haproxy.address)
+    haproxy.start(cluster.masters())
+    java = start_java(haproxy)
+
+    def share(member):
+        events = java.events("assigned", member=member)
+        return len(events[-1]["queues"]) if events else 0
+
+    java.run("consume", topic=TOPIC, group="readers", member="a")
+    whole = wait_for(lambda: share("a"), "the first member's queues")
+    java.run("consume", topic=TOPIC, group="readers", member="b")
+    wait_for(lambda: share("a") == share("b") == whole // 2, "each member to hold half")
+    java.run("send", topic=TOPIC, messages=[{"body": key} for key in KEYS])
+
+    assert sorted(event["body"] for event in java.wait("message", len(KEYS))) == sorted(KEYS)
+    for master in cluster.masters():
+        assert any(queue["maxOffset"] for queue in master.client().topic(TOPIC)["queues"])
+
+
+def test_duectl_reaches_each_of_two_groups_behind_one_address(start_cluster, haproxy):
+    cluster = start_cluster(1, 1, advertise=haproxy.address)
+    haproxy.start(cluster.masters())
+    for key in KEYS:
+        curl(haproxy, "PUT", f"{TOPIC_PATH}/timers/{key}", delayMs=DAY, body=key)
+
+    listed = Duectl(haproxy.address).run("timer", "list", TOPIC)
+
+    assert sorted(word for word in listed.split() if word in KEYS) == sorted(KEYS)
