@@ -5,6 +5,7 @@ import json
 import random
 import socket
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ TOPIC = "orders"
 BODY = "x" * 256
 DAY_MS = 24 * 3600 * 1000
 REQUEST_RATE = 2000
+CONNECTIONS = 64  # since a request that waits holds up those behind it
 SETTLE_S = 3  # for the last near timers to fire
 
 
@@ -51,21 +53,23 @@ def _load(trial: Trial, count: int) -> None:
 
 
 class Traffic:
-    """Moves, cancels and near timers at a steady rate, on one connection. Each request's time
-    counts from when it should have been sent."""
+    """Moves, cancels and near timers at a steady rate. Each request's time counts from when it
+    should have been sent."""
 
     def __init__(self, server: Server, count: int) -> None:
         self.waits_s: list[float] = []
         self.cancelled = self.near = self.refused = 0
         self._keys = iter(range(count))
-        self._socket = socket.create_connection((LOOPBACK, int(server.address.rpartition(":")[2])))
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = (LOOPBACK, int(server.address.rpartition(":")[2]))
+        self._sockets = [socket.create_connection(address) for _ in range(CONNECTIONS)]
+        for each in self._sockets:
+            each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._sent = 0
         self._ending = threading.Event()
         self._started_s = time.monotonic()
-        self._threads = ThreadPoolExecutor(2)
+        self._threads = ThreadPoolExecutor(1 + CONNECTIONS)
         self._sender = self._threads.submit(self._send)
-        self._receiver = self._threads.submit(self._receive)
+        self._receivers = [self._threads.submit(self._receive, each) for each in self._sockets]
 
     def _next_request(self) -> tuple[int, dict[str, object]]:
         kind = self._sent % 3
@@ -89,26 +93,30 @@ class Traffic:
                 head = {"code": code, "flag": 0, "opaque": self._sent, "extFields": texts}
                 header = json.dumps(head).encode()
                 sizes = remoting.SIZES.pack(4 + len(header) + 1, len(header))
-                self._socket.sendall(sizes + header + b"x")
+                self._sockets[self._sent % CONNECTIONS].sendall(sizes + header + b"x")
                 self._sent += 1
 
-    def _receive(self) -> None:
-        with self._socket.makefile("rb") as stream:
+    def _receive(self, connection: socket.socket) -> None:
+        with connection.makefile("rb") as stream:
             while sizes := stream.read(remoting.SIZES.size):
                 size, header_size = remoting.SIZES.unpack(sizes)
                 head = json.loads(stream.read(size - 4)[:header_size])
                 planned_s = self._started_s + head["opaque"] / REQUEST_RATE
                 self.waits_s.append(time.monotonic() - planned_s)
-                self.refused += head["code"] != 0
+                if head["code"] != 0:
+                    self.refused += 1
+                    if self.refused.bit_count() == 1:
+                        print(f"refusal {self.refused}: {head.get('remark')}", file=sys.stderr)
 
     def close(self) -> None:
         self._ending.set()
         self._sender.result()
-        while len(self.waits_s) < self._sent and not self._receiver.done():
+        while len(self.waits_s) < self._sent and not any(each.done() for each in self._receivers):
             time.sleep(0.01)
-        self._socket.shutdown(socket.SHUT_RDWR)
+        for each in self._sockets:
+            each.shutdown(socket.SHUT_RDWR)
+            each.close()
         self._threads.shutdown()
-        self._socket.close()
 
 
 def _time(trial: Trial, server: Server, traffic: Traffic, *command: str) -> Iterator[Figure]:

@@ -96,7 +96,7 @@ static enum status plan_owners(const struct core *core, struct bytes name, struc
     return error->status;
 }
 
-enum status topic_check_key(const struct core *core, struct bytes name, struct bytes business_key,
+enum status topic_check_key(struct core *core, struct bytes name, struct bytes business_key,
                             struct error *error)
 {
     const struct topic *topic = catalog_topic_named(&core->store.catalog, name);

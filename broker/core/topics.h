@@ -73,7 +73,7 @@ enum status topic_routed_config(const struct core *core, struct bytes name,
  * broker group has a topic that this one lacks. */
 
 /* Fails with REASON_WRONG_GROUP if the key belongs to another broker group. */
-enum status topic_check_key(const struct core *core, struct bytes name, struct bytes business_key,
+enum status topic_check_key(struct core *core, struct bytes name, struct bytes business_key,
                             struct error *error);
 
 /* Finds the topic, or creates it with another broker group's configuration, or else the default.

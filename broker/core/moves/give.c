@@ -7,7 +7,8 @@
 #include "broker/core/topics.h"
 
 enum {
-    RETRY_MS = 100
+    RETRY_MS = 100,
+    PAUSE_MS_MAX = 250,
 };
 
 /* ---- Choosing what to give ---- */
@@ -185,7 +186,7 @@ void give_batch(struct core *core, uint64_t taken)
     struct moves *moves = &core->moves;
     struct gather *gather = moves->gather;
     if (core->store.catalog.outbox.size || !gather || !gather_finished(gather) ||
-        core_metadata_must_wait(core))
+        core_metadata_must_wait(core) || clock_monotonic_ms(core->clock) < moves->give_ms)
         return;
     moves->gather = NULL;
     const struct topic *topic = catalog_topic(&core->store.catalog, gather_plan(gather)->topic);
@@ -201,8 +202,18 @@ void give_batch(struct core *core, uint64_t taken)
     gather_destroy(gather);
 }
 
+/* A request that waits holds up those behind it on its connection. They get as long as the batch
+ * took to catch up, or one of them would meet the next batch, and so on until the move ends. */
+static void let_requests_catch_up(struct moves *moves, uint64_t now_ms)
+{
+    if (moves->outbox_awaited)
+        moves->give_ms = now_ms + min_u64(minus_u64(now_ms, moves->outbox_ms), PAUSE_MS_MAX);
+    moves->outbox_awaited = false;
+}
+
 void give_forget(struct core *core)
 {
+    let_requests_catch_up(&core->moves, clock_monotonic_ms(core->clock));
     struct batch batch = batch_decode(core->store.catalog.outbox);
     const struct topic *topic = catalog_topic_named(&core->store.catalog, batch.topic_name);
     if (topic && batch.of_keys && !batch.until.size)

@@ -11,10 +11,12 @@ struct gather;
 struct moves {
     struct gather *gather; /* the next batch; NULL if none is being read */
     uint64_t gather_ms;    /* monotonic: none is started before then */
+    uint64_t give_ms;      /* monotonic: none is given before then */
     uint32_t topic;        /* where the search for something to give goes on */
 
     uint64_t outbox_end;    /* the log position after the outbox was last filled */
     uint64_t outbox_ms;     /* monotonic: when that was */
+    bool outbox_awaited;    /* a request has had to wait for this batch */
     uint64_t taken_ends[2]; /* the log positions after the last two batches that were taken */
     uint64_t taken_ms;      /* monotonic: when the last of them was; 0 if none has been */
 

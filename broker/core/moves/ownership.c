@@ -14,8 +14,9 @@ bool handover_find(struct key_move move, struct bytes peer, bool gives, struct h
 }
 
 /* The taker would send the request back, since it does not have the batch yet. */
-static enum status await_outbox(const struct core *core, struct bytes taker, struct error *error)
+static enum status await_outbox(struct core *core, struct bytes taker, struct error *error)
 {
+    core->moves.outbox_awaited = true;
     uint64_t since_ms = max_u64(core->moves.outbox_ms, core->leading_since_ms);
     bool overdue = clock_monotonic_ms(core->clock) > since_ms + core->settings->failover_timeout_ms;
     return error_set(error, overdue ? STATUS_BUSY : STATUS_WOULD_BLOCK,
@@ -44,8 +45,8 @@ static enum status redirect_key(const struct core *core, struct bytes business_k
     return members_redirect(core, owner, what, error);
 }
 
-enum status ownership_check_key(const struct core *core, const struct topic *topic,
-                                struct bytes owners, struct bytes business_key, struct error *error)
+enum status ownership_check_key(struct core *core, const struct topic *topic, struct bytes owners,
+                                struct bytes business_key, struct error *error)
 {
     struct bytes self = core_name(core);
     struct bytes owner = names_choose(owners, business_key);

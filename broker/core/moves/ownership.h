@@ -20,9 +20,8 @@ bool handover_find(struct key_move move, struct bytes peer, bool gives, struct h
 /* OK if this group owns the key, and otherwise REASON_WRONG_GROUP. While the key is in a batch that
  * its taker has not acknowledged, STATUS_WOULD_BLOCK, or STATUS_BUSY once that has taken too long.
  * `topic` may be NULL for one that would be made with `owners`; otherwise those are its own. */
-enum status ownership_check_key(const struct core *core, const struct topic *topic,
-                                struct bytes owners, struct bytes business_key,
-                                struct error *error);
+enum status ownership_check_key(struct core *core, const struct topic *topic, struct bytes owners,
+                                struct bytes business_key, struct error *error);
 
 /* REASON_WRONG_GROUP if another group has finished taking the key, whatever this group's log says.
  * That log has then lost the change, to a restore or with the topic. `topic` may be NULL. */
