@@ -15,6 +15,7 @@
 #include "tests/support/fakes/etcd.h"
 #include "tests/support/fakes/key_index.h"
 #include "tests/support/fakes/net.h"
+#include "tests/support/fakes/poster.h"
 #include "tests/support/fakes/thread.h"
 
 #define CHECKPOINT_PREFIX "checkpoint-"
@@ -40,6 +41,7 @@ struct node {
     struct sim_key_index key_index;
     struct sim_net net;
     struct sim_registry registry; /* unused unless the host is given it */
+    struct sim_poster poster;     /* the same */
     struct node_thread threads[BROKER_THREAD_COUNT];
     struct logger logger; /* the simulation's, with the node's number on each line */
     struct waker *state_waker;
@@ -81,6 +83,15 @@ struct node {
 void node_init(struct node *node, struct sim *sim, struct sim_etcd *etcd,
                struct waker *state_waker);
 void node_deinit(struct node *node);
+
+/* Before it starts. Callbacks to that host may then be made, if they stay paused. */
+static inline void node_allow_callbacks(struct node *node, const char *host)
+{
+    (void)snprintf(node->settings.callback_hosts, sizeof(node->settings.callback_hosts), "%s",
+                   host);
+    sim_poster_init(&node->poster, &node->sim->agenda);
+    node->host.poster = &node->poster.interface;
+}
 
 /* For tests that expect a refusal. */
 enum status node_try_start(struct node *node, struct error *error);

@@ -3,7 +3,6 @@
 #include "tests/sim/engine/broker_catalog.h"
 #include "tests/sim/engine/rig.h"
 #include "tests/sim/workloads/http_client.h"
-#include "tests/support/fakes/poster.h"
 
 #define TOPIC    "/v1/topics/web"
 #define CONSUMER TOPIC "/groups/readers"
@@ -22,8 +21,7 @@ struct groups {
     struct sim *sim;
     struct fleet others[GROUP_COUNT - 1];
     struct node *nodes[GROUP_COUNT];
-    struct sim_poster posters[GROUP_COUNT]; /* unused, since the callback is paused */
-    json_t *answer;                         /* the latest */
+    json_t *answer; /* the latest */
 };
 
 static long ask(struct groups *groups, struct node *node, const char *line, const char *body)
@@ -88,13 +86,11 @@ static void groups_init(struct groups *groups, uint64_t seed)
     for (size_t i = 0; i < GROUP_COUNT; i++) {
         struct settings *settings = &groups->nodes[i]->settings;
         groups->nodes[i]->host.http = &http;
-        sim_poster_init(&groups->posters[i], &groups->sim->agenda);
-        groups->nodes[i]->host.poster = &groups->posters[i].interface;
         settings->http_port = 9877;
         settings->min_in_sync = 1;
         settings->disk_reserve_bytes = MIB;
         (void)snprintf(settings->broker_name, sizeof(settings->broker_name), "group-%zu", i);
-        (void)snprintf(settings->callback_hosts, sizeof(settings->callback_hosts), "service");
+        node_allow_callbacks(groups->nodes[i], "service");
     }
 }
 

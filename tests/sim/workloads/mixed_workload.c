@@ -14,7 +14,7 @@ void mixed_workload_draw_settings(struct world *world)
         node->settings.transaction_timeout_ms = 10 + any_scale(random, SECOND_MS);
         node->settings.transaction_check_interval_ms = between(random, 10, SECOND_MS);
         node->settings.transaction_checks = between(random, 1, 6);
-        strcpy(node->settings.callback_hosts, CALLBACK_WORKLOAD_HOST);
+        node_allow_callbacks(node, CALLBACK_WORKLOAD_HOST);
     }
 }
 
