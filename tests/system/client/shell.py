@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from datetime import datetime
 
@@ -10,6 +11,8 @@ from harness.timing import PATIENCE_S
 
 REFUSED, BAD_INPUT, NOT_FOUND, UNAVAILABLE, TIMED_OUT, NOT_PENDING = 1, 2, 3, 4, 6, 7
 DAMAGED = 8
+# A command that takes over 5 s, as any may on a loaded machine, says how far it has got.
+PROGRESS = re.compile(rb"^(\w+ed|Megabytes [\w ]+:) \d+( of \d+ \(\d+%\))?\n", re.MULTILINE)
 BERLIN = "CET-1CEST,M3.5.0,M10.5.0/3"
 NEXT_YEAR = datetime.now().year + 1
 
@@ -35,7 +38,7 @@ class Duectl:
             finally:
                 process.kill()
         assert process.returncode == code, errors
-        assert code or not errors
+        assert code or not PROGRESS.sub(b"", errors), errors
         return (errors if code else output).decode()
 
     def json(self, *arguments, body=b""):

@@ -7,10 +7,11 @@ import pytest
 from client.shell import Duectl
 from harness import control, producers
 from harness.codes import Request
+from harness.records import bodies
 from harness.timing import DAY, wait_for
 from harness.web import Api
 from replication.steps import TOPIC
-from replication.test_moves import KEYS, UNCERTAIN, held_by, move, schedule, waits_for
+from replication.test_moves import KEYS, UNCERTAIN, group_in, held_by, move, schedule, waits_for
 from replication.test_starting_over import back_up, keys_held_by, restore
 
 
@@ -120,3 +121,27 @@ def test_a_drained_group_that_is_started_again_forwards_the_keys_of_new_topics(a
     a.client().send("made-later", TIMER_DELAY_MS=DAY, DUE_KEY="order").ok()
 
     assert (held_by(a), held_by(b)) == (0, 1)
+
+
+def test_a_drained_group_keeps_no_retry_that_a_consumer_with_an_old_route_sends(a, add_group):
+    b = add_group("broker-b")
+    move(b, "drain", "broker-a")
+
+    a.client().send("%RETRY%billing", b"again").ok()
+
+    assert bodies(b.client().contents("%RETRY%billing")) == [b"again"]
+
+
+def test_no_rebalance_begins_towards_a_group_that_has_stopped_answering(a, add_group):
+    schedule(a.client(), KEYS)
+    b = add_group("broker-b")
+    wait_for(lambda: a.place().get("moves"), "it to hear of the new group")
+    wait_for(lambda: not a.client().send("made-together").code, "the groups to agree")
+    b.kill()
+    a.await_place(lambda place: not group_in(place["moves"], "broker-b")["answers"])
+
+    with closing(Api(a)) as web:
+        assert web.post("/v1/cluster/rebalance").status == 503
+
+    move(a, "drain", "broker-b", "--force")
+    assert held_by(a) == len(KEYS)
