@@ -25,7 +25,7 @@ static enum status check_groups(const struct core *core, struct bytes gone, stru
     TOPOLOGY_EACH (group, topology) {
         if (bytes_equal(bytes_of_text(group->name), gone))
             continue;
-        if (!group->agrees)
+        if (!group->agrees || !group->answers)
             return error_set(error, later, "the master of the group %s does not answer",
                              group->name);
         if (!group->report.size)

@@ -114,12 +114,14 @@ enum status ownership_check_handle(struct core *core, const struct topic *topic,
     return STATUS_OK;
 }
 
-/* Retries and dead letters stay with the group whose consumers caused them. */
+/* Retries and dead letters stay with the group whose consumers caused them, until it has left and
+ * nobody would read them. */
 enum status ownership_check_unkeyed(const struct core *core, struct bytes topic_name,
                                     struct error *error)
 {
     struct bytes heir = core->topology.heir;
-    if (!heir.size || topic_is_for_group(topic_name))
+    if (!heir.size || (topic_is_for_group(topic_name) &&
+                       member_named(core, core_name(core)).state != MEMBER_DRAINED))
         return STATUS_OK;
     return members_redirect(core, heir, "this group is being drained, and its messages go to",
                             error);

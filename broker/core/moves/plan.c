@@ -235,6 +235,8 @@ void plan_step(struct core *core)
     if (moves->planned_at == core->topics_changed &&
         moves->planned_version == core->topology.version)
         return;
+    /* What this pass logs may need another: a new handover's giver may be gone already. */
+    uint64_t changed = core->topics_changed;
     moves->plan_obstacle.status = STATUS_OK;
     bool sure = topology_check_sure(&core->topology, &error) == STATUS_OK;
     bool finished = make_needed_topics(core) && sure;
@@ -248,7 +250,7 @@ void plan_step(struct core *core)
             lead(core, topic);
     }
     if (finished && moves->plan_obstacle.status == STATUS_OK) {
-        moves->planned_at = core->topics_changed;
+        moves->planned_at = changed;
         moves->planned_version = core->topology.version;
     }
 }

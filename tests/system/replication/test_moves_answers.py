@@ -11,7 +11,16 @@ from harness.records import bodies
 from harness.timing import DAY, wait_for
 from harness.web import Api
 from replication.steps import TOPIC
-from replication.test_moves import KEYS, UNCERTAIN, group_in, held_by, move, schedule, waits_for
+from replication.test_moves import (
+    KEYS,
+    UNCERTAIN,
+    group_in,
+    held_by,
+    move,
+    routed,
+    schedule,
+    waits_for,
+)
 from replication.test_starting_over import back_up, keys_held_by, restore
 
 
@@ -132,10 +141,10 @@ def test_a_drained_group_keeps_no_retry_that_a_consumer_with_an_old_route_sends(
     assert bodies(b.client().contents("%RETRY%billing")) == [b"again"]
 
 
-def test_no_rebalance_begins_towards_a_group_that_has_stopped_answering(a, add_group):
+def test_a_lost_group_is_given_no_keys_and_its_own_are_taken_over(a, add_group):
     schedule(a.client(), KEYS)
     b = add_group("broker-b")
-    wait_for(lambda: a.place().get("moves"), "it to hear of the new group")
+    wait_for(lambda: len(routed(a)) == 2, "it to hear of the new group")
     wait_for(lambda: not a.client().send("made-together").code, "the groups to agree")
     b.kill()
     a.await_place(lambda place: not group_in(place["moves"], "broker-b")["answers"])
@@ -143,5 +152,7 @@ def test_no_rebalance_begins_towards_a_group_that_has_stopped_answering(a, add_g
     with closing(Api(a)) as web:
         assert web.post("/v1/cluster/rebalance").status == 503
 
-    move(a, "drain", "broker-b", "--force")
-    assert held_by(a) == len(KEYS)
+    move(a, "drain", "broker-b", "--force", "--timeout=20s")
+    for key in KEYS:
+        a.client().send("made-together", TIMER_DELAY_MS=DAY, DUE_KEY=key).ok()
+    assert held_by(a) == 2 * len(KEYS)
