@@ -7,9 +7,13 @@ enum {
     ENTRY_BYTES_USUAL = 256,
     CHANGES_MIN = 4096,
     JOB_NAMES_MIN = 64,
-    WHOLE_TIMERS_MAX = 8, /* at a time, since each may have the largest body */
-    ANSWER_MS = 250,      /* how long an answer waits for its request to be tried again */
+    WHOLE_TIMERS_MAX = 1024,    /* at a time */
+    WHOLE_BYTES_MAX = 24 * MIB, /* of those that have been read; the last may pass it */
+    ANSWER_MS = 250,            /* how long an answer waits for its request to be tried again */
 };
+
+/* In place of a value's size: there was no room to read that whole timer. */
+#define NOT_READ UINT32_MAX
 
 enum lookup_state {
     ASKED,
@@ -38,6 +42,7 @@ struct lookup_job {
     struct buffer names;  /* each counted */
     struct buffer values; /* the same, in the same order */
     uint64_t committed;   /* how far the log may be read */
+    size_t whole_bytes;   /* its part of the overlay's */
     bool too_early;       /* it must run again, once dispatch has got that far */
 };
 
@@ -60,6 +65,8 @@ static struct lookup *add(struct key_overlay *key_overlay, struct bytes name)
 static void unsettle(struct key_overlay *key_overlay, struct lookup *entry)
 {
     key_overlay->changed_count -= entry->counted;
+    if (entry->whole)
+        key_overlay->whole_bytes -= entry->value.size;
     link_remove(&entry->link);
     free((void *)entry->value.data);
 }
@@ -88,6 +95,8 @@ static void settle(struct key_overlay *key_overlay, struct lookup *entry, enum l
         entry->whole = false;
         list_push(&key_overlay->changed, &entry->link);
     } else {
+        if (entry->whole)
+            key_overlay->whole_bytes += value.size;
         list_push(entry->whole || state == FAILED ? &key_overlay->for_one_turn
                                                   : &key_overlay->answered,
                   &entry->link);
@@ -233,10 +242,19 @@ static enum status run(struct job *job, const struct job_tools *tools, struct er
     struct lookup_job *asked = CONTAINER_OF(job, struct lookup_job, job);
     struct buffer *values = &asked->values;
     for (struct unpacker names = {.rest = buffer_bytes(&asked->names)}; names.rest.size;) {
-        pack_u32(values, 0);
+        struct bytes name = unpack_counted(&names, 2);
+        bool whole = index_key_split(name).kind == INDEX_TIMER_WHOLE;
+        pack_u32(values, NOT_READ);
+        if (whole && asked->key_overlay->whole_bytes >= WHOLE_BYTES_MAX)
+            continue;
         size_t start = values->size;
-        TRY(read_value(asked, tools, unpack_counted(&names, 2), error));
-        pack_at(values->data + start - 4, values->size - start, 4);
+        TRY(read_value(asked, tools, name, error));
+        size_t size = values->size - start;
+        pack_at(values->data + start - 4, size, 4);
+        if (whole) {
+            asked->whole_bytes += size;
+            asked->key_overlay->whole_bytes += size;
+        }
     }
     return STATUS_OK;
 }
@@ -245,6 +263,8 @@ static void finish(struct job *job, bool ran)
 {
     struct lookup_job *asked = CONTAINER_OF(job, struct lookup_job, job);
     struct key_overlay *key_overlay = asked->key_overlay;
+    key_overlay->whole_bytes -= asked->whole_bytes;
+    asked->whole_bytes = 0;
     if (ran && asked->too_early) {
         asked->too_early = false;
         asked->values.size = 0;
@@ -264,10 +284,16 @@ static void finish(struct job *job, bool ran)
     struct unpacker values = {.rest = buffer_bytes(&asked->values)};
     for (struct unpacker names = {.rest = buffer_bytes(&asked->names)}; ran && names.rest.size;) {
         struct lookup *entry = find(key_overlay, unpack_counted(&names, 2));
-        struct bytes value = unpack_counted(&values, 4);
-        if (entry && entry->state == ASKED && entry->job == asked)
-            settle(key_overlay, entry, job->status == STATUS_OK ? ANSWERED : FAILED, until_ms,
-                   value);
+        uint32_t size = unpack_u32(&values);
+        struct bytes value = unpack_bytes(&values, size == NOT_READ ? 0 : size);
+        if (!entry || entry->state != ASKED || entry->job != asked)
+            continue;
+        if (job->status != STATUS_OK)
+            settle(key_overlay, entry, FAILED, until_ms, (struct bytes){0});
+        else if (size == NOT_READ)
+            forget(key_overlay, entry); /* its request will ask again */
+        else
+            settle(key_overlay, entry, ANSWERED, until_ms, value);
     }
     job_destroy(asked);
 }
@@ -282,11 +308,17 @@ static struct lookup_job **job_for(struct key_overlay *key_overlay, struct index
     return must_catch_up ? &key_overlay->for_dispatch_later : &key_overlay->for_dispatch;
 }
 
+static bool has_room_for_whole(const struct key_overlay *key_overlay)
+{
+    return key_overlay->whole_count < WHOLE_TIMERS_MAX &&
+           key_overlay->whole_bytes < WHOLE_BYTES_MAX;
+}
+
 static void ask(struct key_overlay *key_overlay, struct bytes name)
 {
     struct index_key_parts parts = index_key_split(name);
     enum index_key_kind kind = parts.kind;
-    if (kind == INDEX_TIMER_WHOLE && key_overlay->whole_count == WHOLE_TIMERS_MAX) {
+    if (kind == INDEX_TIMER_WHOLE && !has_room_for_whole(key_overlay)) {
         key_overlay->deferred_whole = true;
         return;
     }
@@ -378,7 +410,7 @@ bool key_overlay_end_turn(struct key_overlay *key_overlay, bool requests_wait)
     }
     key_overlay->for_reader = key_overlay->for_dispatch = key_overlay->for_dispatch_later = NULL;
     key_overlay->turn_count = 0;
-    bool can_ask_again = key_overlay->deferred_whole && key_overlay->whole_count < WHOLE_TIMERS_MAX;
+    bool can_ask_again = key_overlay->deferred_whole && has_room_for_whole(key_overlay);
     key_overlay->deferred_whole = false;
     return can_ask_again;
 }

@@ -36,8 +36,9 @@ struct key_overlay {
     struct link answered;     /* by time */
     struct link for_one_turn; /* whole timers and failures, which last for one turn */
     size_t whole_count;
-    bool deferred_whole;  /* in this turn, a look-up of a whole timer was put off */
-    size_t changed_count; /* without those made by firing, which back-pressure bounds */
+    _Atomic size_t whole_bytes; /* of their values, also in jobs. Dispatch adds what it reads */
+    bool deferred_whole;        /* in this turn, a look-up of a whole timer was put off */
+    size_t changed_count;       /* without those made by firing, which back-pressure bounds */
     bool applying_firing;
     uint64_t now_ms;      /* monotonic */
     uint64_t asked_count; /* ever */
