@@ -52,6 +52,7 @@ class Browser:
         self.driver.get("about:blank")
         self.resize(*DESKTOP)
         self.use_colours("light")
+        self.use_zone("")
         return [
             each["message"]
             for each in self.driver.get_log("browser")
@@ -65,6 +66,10 @@ class Browser:
     def use_colours(self, scheme):
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+
+    def use_zone(self, zone):
+        """Before a page is opened. An empty one stands for ZONE."""
+        self.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": zone})
 
     def text(self, selector="body"):
         script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.innerText)"

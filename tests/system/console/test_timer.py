@@ -1,14 +1,14 @@
 """Finding one timer, and acting on it."""
 
 import threading
-from datetime import datetime
+from datetime import UTC, datetime
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from client.shell import NEXT_YEAR
 from console.browser import ZONE
 from console.scenes import TIMERS, TOPIC, schedule, schedule_orders
-from harness.timing import PATIENCE_S
+from harness.timing import HOUR, PATIENCE_S
 
 MARKUP = "<img src=x onerror=alert(1)>/é&key=?"
 
@@ -55,6 +55,71 @@ def test_timers_that_no_path_can_name_are_changed_too(browser, server, api):
     browser.type("Delay from now", "0")
     browser.confirm("Deliver now", "Made keyless due now")
     browser.see("No timer with this handle is pending")
+
+
+def test_a_key_that_is_not_utf_8_is_not_taken_for_one_that_looks_the_same(browser, server, api):
+    shown = "order-\N{REPLACEMENT CHARACTER}"
+    api.put(f"{TIMERS}/order-%E9", delay="1h", body="in Latin-1").ok()
+    schedule(api, [{"key": shown, "delay": "2h", "body": "the other"}])
+    browser.open(server, "timers?topic=orders")
+    browser.click(shown)
+    browser.see("in Latin-1")
+
+    browser.click("Cancel")
+    browser.confirm("Cancel timer", "Cancelled")
+
+    assert [each["body"] for each in api.get(f"{TIMERS}?bodies=true").ok()["timers"]] == [
+        "the other"
+    ]
+
+
+def test_the_hour_that_comes_twice_is_told_apart_and_kept(browser, server, api):
+    day = 7 - datetime(NEXT_YEAR, 11, 7).isoweekday() % 7  # the first Sunday
+    first_ms = int(datetime(NEXT_YEAR, 11, day, 5, 30, tzinfo=UTC).timestamp() * 1000)
+    second_ms = first_ms + HOUR
+    schedule(api, [{"key": "first", "dueMs": first_ms}, {"key": "second", "dueMs": second_ms}])
+    browser.use_zone("America/New_York")
+    browser.open(server, "timers?topic=orders")
+    browser.see("01:30:00 UTC-4", "01:30:00 UTC-5")
+
+    browser.open(server, f"timers?topic=orders&from={second_ms}")
+    browser.see("1 timer")
+    browser.type("Key starts with", "f\n")
+    browser.see("No timer matches", "01:30:00 UTC-5")
+    browser.click("Clear")
+    browser.click("Move", "second")
+    browser.click("At a time")
+    browser.pick("Date and time in America/New_York", f"{NEXT_YEAR}-11-{day:02}T01:45")
+    browser.confirm("Move", "01:45:00 UTC-5")
+
+    assert api.get(f"{TIMERS}/second").ok()["dueMs"] == second_ms + HOUR // 4
+
+
+def test_a_dialog_changes_only_what_was_edited(browser, server, api):
+    api.put(f"{TIMERS}/digest", every="1h", times=5).ok()
+    api.patch("/v1/groups/billing", retries=1).ok()
+
+    browser.open(server, "timers?topic=orders&key=digest")
+    browser.click("Change rule")
+    browser.type("Every", "2h")
+    api.patch(f"{TIMERS}/digest", times=3).ok()
+    browser.confirm("Change rule", "Changed the rule")
+    browser.click("orders")
+    browser.click("Rate and expiry")
+    browser.type("Expire after", "1h")
+    api.patch(TOPIC, rate=50).ok()
+    browser.confirm("Save", "Saved")
+    browser.open(server, "groups?group=billing")
+    browser.click("Change: settings")
+    browser.type("Back-off", "90s")
+    api.patch("/v1/groups/billing", retries=7).ok()
+    browser.confirm("Save", "Saved")
+
+    repeat, topic = api.get(f"{TIMERS}/digest").ok(), api.get(TOPIC).ok()
+    group = api.get("/v1/groups/billing").ok()
+    assert (repeat["every"], repeat["times"]) == ("2h", 3)
+    assert (topic["expire"], topic["rate"]) == ("1h", 50)
+    assert (group["backoffMs"], group["retries"]) == (90_000, 7)
 
 
 def test_an_act_follows_the_key_after_someone_else_has_moved_it(browser, server, api, proxy):

@@ -32,6 +32,8 @@ def test_the_page_and_the_filters_are_in_the_address(browser, server, api):
     browser.driver.refresh()
     browser.see("5 timers", "order-118")
     assert keys(browser) == [f"order-{n}" for n in range(110, 120, 2)]
+    browser.pick("Due before", "0027-01-01T09:00")  # would otherwise count as no limit
+    assert not browser.run("return arguments[0].checkValidity()", browser.find("Due before"))
     browser.pick("Due before", "2001-01-01T09:00")
     browser.click("Filter")
     browser.see("No timer matches", "“order-11”, with the tag “even”, due before 2001-01-01 09:00")

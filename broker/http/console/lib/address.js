@@ -28,7 +28,18 @@ export function go(address) {
   location.hash = address;
 }
 
+/**
+ * The key, unless only the handle names the timer. The API shows bytes that are not UTF-8 as
+ * U+FFFD, so such a key is not the timer's own, and may be another's.
+ * @param {{key?: string, handle?: string}} timer
+ */
+export function exactKey({ key, handle }) {
+  return handle && key?.includes("\ufffd") ? undefined : key;
+}
+
 /** @param {{topic: string, key?: string, handle?: string}} timer */
-export function timerLink({ topic, key, handle }) {
+export function timerLink(timer) {
+  const { topic, handle } = timer;
+  const key = exactKey(timer);
   return link("timers", key ? { topic, key } : { topic, handle });
 }

@@ -43,6 +43,18 @@ export function ask(title, describe, values = {}) {
   dismissNotice();
 }
 
+/**
+ * The members of a request whose fields the user has edited, or false if there are none. Sending
+ * the others would undo what has changed since the dialog opened.
+ * @param {Record<string, unknown>} members Named like their fields.
+ * @param {Values} values
+ * @param {Values} before
+ */
+export function edited(members, values, before) {
+  const kept = Object.entries(members).filter(([name]) => values[name] !== before[name]);
+  return kept.length > 0 && Object.fromEntries(kept);
+}
+
 /** A change that is under way goes on, and its outcome is still shown. */
 export function closeDialog() {
   document.querySelector("dialog")?.close(); // gives the focus back

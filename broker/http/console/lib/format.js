@@ -29,9 +29,26 @@ export function pickerTime(ms) {
   return new Date(ms + zoneOffsetMs(ms)).toISOString().slice(0, 19);
 }
 
-/** @param {number} ms */
+/**
+ * The reverse. When clocks go back, an hour comes twice, and a picker cannot say which is meant.
+ * @param {string} text
+ * @param {number} [shownMs] What the picker started with. Its offset from UTC is preferred.
+ */
+export function pickedMs(text, shownMs) {
+  if (!shownMs) return Date.parse(text);
+  const ms = Date.parse(`${text}Z`) - zoneOffsetMs(shownMs);
+  return zoneOffsetMs(ms) === zoneOffsetMs(shownMs) ? ms : Date.parse(text);
+}
+
+/**
+ * A time that comes twice has its offset from UTC.
+ * @param {number} ms
+ */
 export function instant(ms) {
-  return pickerTime(ms).replace("T", " ");
+  const text = pickerTime(ms);
+  const comesTwice = pickedMs(text, ms - DAY) !== pickedMs(text, ms + DAY);
+  const hours = zoneOffsetMs(ms) / HOUR;
+  return text.replace("T", " ") + (comesTwice ? ` UTC${hours < 0 ? "" : "+"}${hours}` : "");
 }
 
 /** @param {number} ms */

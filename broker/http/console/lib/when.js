@@ -1,6 +1,6 @@
 // when.js: the fields with which a dialog asks for a due time, and their preview.
 import { h } from "./dom.js";
-import { DAY, fullInstant, HOUR, MINUTE, relative, SECOND, ZONE } from "./format.js";
+import { DAY, fullInstant, HOUR, MINUTE, pickedMs, relative, SECOND, ZONE } from "./format.js";
 import { nowMs } from "./live.js";
 import { field, note, select } from "./widgets.js";
 
@@ -35,7 +35,8 @@ export function timeField(label, name, value) {
     key: name,
     type: "datetime-local",
     step: 1,
-    max: "9999-12-31T23:59",
+    min: "1971-01-01T00:00", // a year that is typed as "27" is the year 0027
+    max: "9000-01-01T00:00",
     value,
   });
 }
@@ -43,12 +44,13 @@ export function timeField(label, name, value) {
 /**
  * `request` holds the members for the API, once the fields name a time.
  * @param {Record<string, string>} values
+ * @param {number} [shownMs] The time that the picker started with.
  */
-export function dueTime(values) {
+export function dueTime(values, shownMs) {
   const isDelay = values.when === "delay";
   const delayMs = Math.round(parseFloat(values.amount) * UNITS[values.unit]);
   const now = nowMs();
-  const dueMs = isDelay ? now + delayMs : Date.parse(values.time);
+  const dueMs = isDelay ? now + delayMs : pickedMs(values.time, shownMs);
   const isValid = dueMs >= 0 && dueMs - now <= AHEAD_MS_MAX;
   const isNow = isValid && dueMs <= now;
 

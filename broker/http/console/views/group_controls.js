@@ -1,6 +1,6 @@
 // group_controls.js: pausing a consumer group, setting its retries, and replaying to it.
 import { api, url } from "../lib/api.js";
-import { ask } from "../lib/dialog.js";
+import { ask, edited } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { duration, fullInstant, HOUR, pickerTime, ZONE } from "../lib/format.js";
 import { nowMs, rights } from "../lib/live.js";
@@ -88,12 +88,12 @@ function editSettings({ name, retries, backoffMs, backoffMaxMs }) {
     backoffMax: typed(backoffMaxMs),
   };
   const question = (/** @type {Record<string, string>} */ values) => {
-    const body = {
+    const members = {
       retries: Number(values.retries),
-      backoff: values.backoff === before.backoff ? undefined : values.backoff.trim() || "0s",
-      backoffMax:
-        values.backoffMax === before.backoffMax ? undefined : values.backoffMax.trim() || "2h",
+      backoff: values.backoff.trim() || "0s",
+      backoffMax: values.backoffMax.trim() || "2h",
     };
+    const body = edited(members, values, before);
     return {
       body: [
         field(
@@ -111,7 +111,7 @@ function editSettings({ name, retries, backoffMs, backoffMaxMs }) {
         field("Longest back-off", "backoffMax", { value: values.backoffMax, placeholder: "2h" }),
       ],
       verb: "Save",
-      act: change(name, body, `Saved the settings of ${name}.`),
+      act: body && change(name, body, `Saved the settings of ${name}.`),
     };
   };
   ask(`Settings of the group ${name}`, question, before);

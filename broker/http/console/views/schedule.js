@@ -1,7 +1,7 @@
 // schedule.js: scheduling a timer and changing a repeat's rule, with a preview of its times.
 import { timerLink } from "../lib/address.js";
 import { api, url } from "../lib/api.js";
-import { ask } from "../lib/dialog.js";
+import { ask, edited } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { fullInstant, HOUR, pickerTime, ZONE } from "../lib/format.js";
 import { everyOne, live, nowMs, rights } from "../lib/live.js";
@@ -169,13 +169,15 @@ export function scheduleButton(topic = "") {
 /** @param {any} timer */
 export function editRule(timer) {
   const { key, every = "", cron = "", zone = "UTC", times = "", start, until } = timer;
+  const before = { when: cron ? "cron" : "every", every, cron, zone, times: String(times) };
   const question = (/** @type {Record<string, string>} */ values) => {
     const { fields, preview, request } = repeatRule(values, false, { start, until });
     const isSameRule =
       values.when === "cron"
         ? values.cron === cron && values.zone === zone
         : values.every === every;
-    const body = { ...(!isSameRule && request), times: Number(values.times) };
+    const runs = edited({ times: Number(values.times) }, values, before);
+    const body = { ...(!isSameRule && request), times: undefined, ...runs };
     const act = async () => {
       const { dueMs } = await api(pathOf(timer), { method: "PATCH", body });
       return `Changed the rule of ${key}. Its next run is at ${fullInstant(dueMs)}.`;
@@ -192,14 +194,8 @@ export function editRule(timer) {
     return {
       body: [segments("Rule", "when", RULE_CHOICES, values.when), fields, effect],
       verb: "Change rule",
-      act: request && act,
+      act: request && (runs || !isSameRule) && act,
     };
   };
-  ask(`Change the rule of ${key}`, question, {
-    when: cron ? "cron" : "every",
-    every,
-    cron,
-    zone,
-    times: String(times),
-  });
+  ask(`Change the rule of ${key}`, question, before);
 }

@@ -99,7 +99,7 @@ const COLUMNS = [
  */
 export function suggestions(topic, key) {
   const matches = (/** @type {Match[]} */ list) =>
-    table(COLUMNS, list, (match) => `${match.topic} ${match.key}`);
+    table(COLUMNS, list, timerLink);
   return loaded(everyOne("topics"), ({ items }) => {
     const names = busiestFirst(items)
       .map(({ name }) => name)

@@ -1,7 +1,7 @@
 // timer_acts.js: moving, firing, skipping and cancelling one timer.
 //
 // A timer with a key is named by its key, so an act finds it even after someone else has moved it.
-import { here, timerLink } from "../lib/address.js";
+import { exactKey, here, timerLink } from "../lib/address.js";
 import { api, Failure, url, withQuery } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
@@ -36,7 +36,9 @@ export function fitsPath(key) {
 }
 
 /** @param {Target} timer */
-export function pathOf({ topic, key, handle = "" }) {
+export function pathOf(timer) {
+  const { topic, handle = "" } = timer;
+  const key = exactKey(timer);
   return key && fitsPath(key)
     ? url`topics/${topic}/timers/${key}`
     : url`topics/${topic}/handles/${handle}`;
@@ -47,7 +49,9 @@ export function pathOf({ topic, key, handle = "" }) {
  * @param {import("../lib/live.js").Ask} get
  * @param {Target} target
  */
-export async function findTimer(get, { topic, key, handle }, bodies = true) {
+export async function findTimer(get, target, bodies = true) {
+  const { topic, handle } = target;
+  const key = exactKey(target);
   try {
     if (!key) return await get(pathOf({ topic, handle }));
     return (await get(withQuery(url`topics/${topic}/timers`, { key, bodies }))).timers[0];
@@ -103,7 +107,7 @@ function askAbout(verb, listed, describe, initial) {
   const question = (/** @type {Record<string, string>} */ values) => {
     const entry = liveTimer(listed);
     if (entry.data && !entry.data.timer) {
-      const why = listed.key
+      const why = exactKey(listed)
         ? h("a", { href: timerLink(listed) }, "See what became of it.")
         : "It has fired, or was moved or cancelled.";
       return { body: note("warn", "This timer is no longer pending. ", why) };
@@ -121,7 +125,7 @@ function askAbout(verb, listed, describe, initial) {
 /** @param {any} listed */
 function move(listed) {
   const question = (/** @type {any} */ timer, /** @type {Record<string, string>} */ values) => {
-    const { fields, preview, request, isNow } = dueTime(values);
+    const { fields, preview, request, isNow } = dueTime(values, listed.dueMs);
     const name = nameOf(timer);
     return {
       body: [

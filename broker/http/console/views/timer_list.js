@@ -1,9 +1,9 @@
 // timer_list.js: one topic's pending timers, narrowed by prefix, tag and due time.
-import { link, timerLink } from "../lib/address.js";
+import { exactKey, link, timerLink } from "../lib/address.js";
 import { api, url, withQuery } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { counted, instant, pickerTime, ZONE } from "../lib/format.js";
+import { counted, instant, pickedMs, pickerTime, ZONE } from "../lib/format.js";
 import { live, rights, SELDOM_MS } from "../lib/live.js";
 import { cursorPager, livePage } from "../lib/paging.js";
 import { timeField } from "../lib/when.js";
@@ -139,8 +139,8 @@ function narrowingForm(topic, narrowing) {
     (values) => ({
       prefix: values.prefix.trim(),
       tag: values.tag.trim(),
-      from: Date.parse(values.from),
-      until: Date.parse(values.until),
+      from: pickedMs(values.from, fromMs),
+      until: pickedMs(values.until, untilMs),
     }),
     describe(narrowing) && h("a.button", { href: link("timers", { topic }) }, "Clear"),
   );
@@ -177,7 +177,7 @@ function list(topic, narrowing, pending) {
       );
   return loaded(livePage(url`topics/${topic}/timers`, narrowing, "timers"), ({ items, cursor }) => [
     items.length
-      ? table(COLUMNS, items, (timer) => timer.key ?? timer.handle)
+      ? table(COLUMNS, items, (timer) => exactKey(timer) ?? timer.handle)
       : cursor || total
         ? empty("timers", "No timers on this page")
         : nothing,

@@ -1,6 +1,6 @@
 // topic_controls.js: pausing a topic's timers, and setting their rate and expiry.
 import { api, url } from "../lib/api.js";
-import { ask } from "../lib/dialog.js";
+import { ask, edited } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { count, counted, duration, SECOND } from "../lib/format.js";
 import { live, rights } from "../lib/live.js";
@@ -57,9 +57,11 @@ function resume(name) {
 
 /** @param {any} topic */
 function setPace({ name, rate, expire }) {
-  ask(
-    `Rate and expiry of ${name}`,
-    (values) => ({
+  const before = { rate: String(rate || ""), expire: expire ?? "" };
+  const question = (/** @type {Record<string, string>} */ values) => {
+    const members = { rate: Number(values.rate), expire: values.expire.trim() || "none" };
+    const body = edited(members, values, before);
+    return {
       body: [
         field(
           "Timers a second, at most",
@@ -75,14 +77,10 @@ function setPace({ name, rate, expire }) {
         ),
       ],
       verb: "Save",
-      act: change(
-        name,
-        { rate: Number(values.rate), expire: values.expire.trim() || "none" },
-        `Saved the rate and expiry of ${name}.`,
-      ),
-    }),
-    { rate: String(rate || ""), expire: expire ?? "" },
-  );
+      act: body && change(name, body, `Saved the rate and expiry of ${name}.`),
+    };
+  };
+  ask(`Rate and expiry of ${name}`, question, before);
 }
 
 /** @param {any} topic */
