@@ -5,6 +5,7 @@ import pytest
 
 from console.browser import Browser
 from console.proxy import Proxy
+from console.scenes import without_keep_alive
 from forwarding.conftest import start_cluster, visit  # noqa: F401
 from security.conftest import authority, certificate, secret_file, users_file  # noqa: F401
 
@@ -32,7 +33,7 @@ def server(new_broker):
 
 @pytest.fixture
 def api(server, visit):  # noqa: F811
-    return visit(server)
+    return without_keep_alive(visit(server))
 
 
 @pytest.fixture

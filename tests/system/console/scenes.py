@@ -6,6 +6,12 @@ TOPIC = "/v1/topics/orders"
 TIMERS = f"{TOPIC}/timers"
 
 
+def without_keep_alive(api):
+    """A slow browser can leave a connection idle for so long that the broker closes it."""
+    api.headers["Connection"] = "close"
+    return api
+
+
 def schedule(api, items, topic="orders"):
     assert api.post(f"/v1/topics/{topic}/bulk/send", items=list(items)).ok()["failed"] == 0
 

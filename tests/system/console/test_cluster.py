@@ -5,7 +5,7 @@ import json
 import pytest
 
 from client.shell import Duectl
-from console.scenes import TIMERS, dead_keys, kill, schedule_orders
+from console.scenes import TIMERS, dead_keys, kill, schedule_orders, without_keep_alive
 from harness.timing import wait_for
 
 HEALTH = "/v1/cluster/health"
@@ -76,7 +76,7 @@ def test_it_works_on_a_slave_and_through_a_failover(browser, group, visit):
 def test_it_shows_two_groups_as_one_and_says_when_one_is_missing(browser, start_cluster, visit):
     cluster = start_cluster(1, 1)
     near, far = cluster.masters()
-    api = visit(near)
+    api = without_keep_alive(visit(near))
     schedule_orders(api, 60)
     kill(api, "billing", *"abcdefgh")
     assert all(cluster.keys())
