@@ -237,11 +237,8 @@ void broker_set_users(struct broker *broker, const struct users *users)
 
 void broker_settings_changed(struct broker *broker)
 {
-    struct core *core = &broker->core;
-    store_set_retention(&core->store, core->settings->retention_ms,
-                        core->settings->retention_bytes);
-    core->backpressure.reserve_bytes = core->settings->disk_reserve_bytes;
-    broker->remoting.server.options.idle_timeout_ms = core->settings->idle_timeout_ms;
+    core_settings_changed(&broker->core);
+    broker->remoting.server.options.idle_timeout_ms = broker->core.settings->idle_timeout_ms;
     callbacks_settings_changed(broker->callbacks);
 }
 

@@ -25,11 +25,11 @@ struct store_options {
 
     uint64_t bucket_ms;
     uint64_t log_file_bytes;
-    uint64_t checkpoint_bytes;
+    _Atomic uint64_t checkpoint_bytes; /* the atomic ones may change: see store_options_changed */
     uint64_t checkpoint_interval_ms;
-    _Atomic uint64_t retention_ms;    /* store_set_retention changes this and the next */
+    _Atomic uint64_t retention_ms;
     _Atomic uint64_t retention_bytes; /* 0: no limit */
     uint64_t scrub_interval_ms;       /* 0: never */
     uint64_t cache_bytes;
-    uint64_t spare_bytes; /* disk space that compaction and retention leave free */
+    _Atomic uint64_t spare_bytes; /* disk space that compaction and retention leave free */
 };

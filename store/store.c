@@ -250,10 +250,8 @@ void store_set_short_of_space(struct store *store, bool is_short)
         store->options.dispatch_waker->wake(store->options.dispatch_waker);
 }
 
-void store_set_retention(struct store *store, uint64_t retention_ms, uint64_t retention_bytes)
+void store_options_changed(struct store *store)
 {
-    store->options.retention_ms = retention_ms;
-    store->options.retention_bytes = retention_bytes;
     store->options.dispatch_waker->wake(store->options.dispatch_waker);
 }
 

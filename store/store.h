@@ -98,7 +98,8 @@ void store_hurry_checkpoint(struct store *store);
 /* While this is set, a checkpoint that would delete files does not wait for its interval. */
 void store_set_short_of_space(struct store *store, bool is_short);
 
-void store_set_retention(struct store *store, uint64_t retention_ms, uint64_t retention_bytes);
+/* Call it after changing those of `options` that are atomic. */
+void store_options_changed(struct store *store);
 
 /* Nothing may be appended after this. Keep flushing until the store has stopped. */
 void store_stop(struct store *store);

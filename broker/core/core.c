@@ -12,6 +12,27 @@ enum {
     UNIQUE_KEY_DIGITS = 32
 };
 
+/* Those that follow from settings which a reload may change. */
+static void set_live_options(struct store_options *options, const struct settings *settings)
+{
+    uint64_t checkpoint_bytes = min_u64(settings->checkpoint_bytes, settings->memory_bytes / 8);
+    /* Retention goes by whole checkpoints, so they must be small beside its limit. */
+    if (settings->retention_bytes)
+        checkpoint_bytes =
+            min_u64(checkpoint_bytes, max_u64(settings->retention_bytes / 8, 4 * KIB));
+    options->checkpoint_bytes = checkpoint_bytes;
+    options->retention_ms = settings->retention_ms;
+    options->retention_bytes = settings->retention_bytes;
+    options->spare_bytes = settings->disk_reserve_bytes / 8;
+}
+
+void core_settings_changed(struct core *core)
+{
+    set_live_options(&core->store.options, core->settings);
+    store_options_changed(&core->store);
+    core->backpressure.reserve_bytes = core->settings->disk_reserve_bytes;
+}
+
 /* docs/reference/limits.md shows how the memory budget is divided. */
 enum status core_open(struct core *core, const struct settings *settings,
                       struct trusted_clock *clock, struct store_options options,
@@ -31,17 +52,10 @@ enum status core_open(struct core *core, const struct settings *settings,
     };
     options.bucket_ms = settings->bucket_ms;
     options.log_file_bytes = settings->log_file_bytes;
-    options.checkpoint_bytes = min_u64(settings->checkpoint_bytes, settings->memory_bytes / 8);
-    /* Retention goes by whole checkpoints, so they must be small beside its limit. */
-    if (settings->retention_bytes)
-        options.checkpoint_bytes =
-            min_u64(options.checkpoint_bytes, max_u64(settings->retention_bytes / 8, 4 * KIB));
     options.checkpoint_interval_ms = settings->checkpoint_interval_ms;
-    options.retention_ms = settings->retention_ms;
-    options.retention_bytes = settings->retention_bytes;
     options.scrub_interval_ms = settings->scrub_interval_ms;
     options.cache_bytes = settings->memory_bytes / 32;
-    options.spare_bytes = settings->disk_reserve_bytes / 8;
+    set_live_options(&options, settings);
     TRY(store_open(&core->store, &options, error));
 
     list_init(&core->topology.groups);

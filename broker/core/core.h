@@ -76,6 +76,7 @@ enum status core_open(struct core *core, const struct settings *settings,
                       struct trusted_clock *clock, struct store_options options,
                       struct zone_source *zones, struct error *error);
 void core_close(struct core *core);
+void core_settings_changed(struct core *core);
 
 /* The level at which records may be appended now. */
 static inline enum format_level core_format_level(const struct core *core)

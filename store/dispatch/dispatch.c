@@ -58,7 +58,7 @@ void dispatch_init(struct dispatch *dispatch, const struct store_options *option
                                 .queue_index = &dispatch->queue_index},
                       .catalog = &dispatch->catalog,
                       .opened_ms = clock_monotonic_ms(options->clock)},
-        .compaction = {.timers = &dispatch->timers, .spare_bytes = options->spare_bytes},
+        .compaction = {.timers = &dispatch->timers},
     };
     mailbox_init(&dispatch->jobs, options->dispatch_waker);
     mailbox_init(&dispatch->notices, options->loop_waker);
@@ -110,6 +110,7 @@ static enum status apply_slice(struct dispatch *dispatch, uint64_t end, struct e
     uint64_t full = dispatch->queue_index.end + dispatch->options->checkpoint_bytes;
     uint64_t pause = min_u64(min_u64(end, full), scan->position + SLICE_BYTES);
 
+    dispatch->keys.sink.retention_ms = dispatch->options->retention_ms;
     for (struct record record = {0}; scan->position < pause || record.more;) {
         TRY(catalog_replay(&dispatch->catalog, scan, end, &record, error));
         /* The stamp of that checkpoint keeps an older release from opening the folder. */
@@ -184,6 +185,7 @@ static enum status compact_some(struct dispatch *dispatch, bool log_waits, uint6
     if (now_ms < dispatch->compaction_seen_ms)
         dispatch->compaction_again_ms = 0;
     dispatch->compaction_seen_ms = now_ms;
+    compaction->spare_bytes = dispatch->options->spare_bytes;
     if (!compaction->running && now_ms >= dispatch->compaction_again_ms)
         TRY(compaction_start(compaction, now_ms, &dispatch->compaction_again_ms, error));
     if (!compaction->running) {

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from broker.test_retention import SMALL_FILES, write_a_file, write_until_gone
-from harness.timing import PATIENCE_S, wait_for
+from harness.timing import HOUR, PATIENCE_S, now_ms, wait_for
 from harness.web import Api
 
 
@@ -42,6 +42,40 @@ def test_a_shorter_retention_applies_without_a_restart(start_broker, file):
 
     write_until_gone(client, oldest)
     assert "the setting retention has changed" in broker.log
+
+
+@pytest.mark.long
+def test_a_longer_retention_applies_to_the_history_of_keys(start_broker, file):
+    file.write_text("retention = 1s\n")
+    broker = start_broker(config=file)
+    reload(broker, file, "retention = 7d\n")
+    timer = "/v1/topics/orders/timers/17"
+    with closing(Api(broker)) as api:
+        api.put(timer, delay="1h").ok()
+        api.delete(timer).ok()
+
+    broker.restart_at(now_ms() + 72 * HOUR)
+    # Each stop adds a table to the key index, which drops what has expired when it merges eight.
+    for _ in range(9):
+        broker.client().send("orders", DUE_KEY="17 too", TIMER_DELAY_SEC=60).ok()
+        broker.restart()
+    with closing(Api(broker)) as api:
+        events = api.get(f"{timer}/history").ok()["events"]
+
+    assert [each["event"] for each in events] == ["scheduled", "cancelled"]
+
+
+def test_a_new_retention_size_is_kept_to_without_waiting_for_a_checkpoint(start_broker, file):
+    broker = start_broker(log_file_size="64KB", checkpoint_interval="1h", config=file)
+    reload(broker, file, "retention-size = 256KB\n")
+    client = broker.client()
+    client.send("orders", b"first").ok()
+    oldest = broker.files("log-*")[0]
+
+    for _ in range(64):
+        client.send("orders", os.urandom(32 << 10)).ok()
+
+    wait_for(lambda: oldest not in broker.files("log-*"), "the oldest file to go")
 
 
 def test_limits_and_the_log_level_change_and_change_back(start_broker, file):
