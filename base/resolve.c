@@ -26,7 +26,7 @@ enum status resolve_host(struct bytes host, struct ip *ip, struct error *error)
     struct addrinfo *list;
     int code = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &list);
     if (code != 0)
-        return error_set(error, STATUS_INVALID, "found no address for \"%s\": %s",
+        return error_set(error, STATUS_BUSY, "found no address for \"%s\": %s",
                          bytes_show(host).text, gai_strerror(code));
     *ip = ip_of_entry(list);
     for (const struct addrinfo *entry = list; entry && ip->is_ipv6; entry = entry->ai_next)

@@ -487,7 +487,7 @@ int main(int argc, char **argv)
     if (configure(&process, argc, argv, &error) != STATUS_OK) {
         error_print(&error, stderr);
         callbacks_file_close(&process.callbacks_file);
-        return EXIT_USAGE;
+        return error.status == STATUS_BUSY ? EXIT_FAILURE : EXIT_USAGE;
     }
     /* Left to itself, glibc comes to serve the largest messages from its heaps, and keeps them. */
     mallopt(M_MMAP_THRESHOLD, 2 * MIB);
