@@ -35,8 +35,7 @@ static int on_target(llhttp_t *llhttp, const char *at, size_t size)
     return extend(parser_of(llhttp), &parser_of(llhttp)->target, at, size);
 }
 
-/* llhttp's strict mode would refuse a space too, but also the raw UTF-8 that curl puts in a path.
- */
+/* llhttp 8 lets a space pass. */
 static int on_name(llhttp_t *llhttp, const char *at, size_t size)
 {
     if (memchr(at, ' ', size)) {
@@ -97,7 +96,12 @@ void parser_reset(struct parser *parser)
     buffer_deinit(&parser->chunks);
     *parser = (struct parser){0};
     llhttp_init(&parser->llhttp, HTTP_REQUEST, &callbacks);
-    llhttp_set_lenient_headers(&parser->llhttp, 1); /* probes made with echo end lines with LF */
+    /* Probes that are made with echo end their lines with LF. */
+#if LLHTTP_VERSION_MAJOR >= 9
+    llhttp_set_lenient_optional_cr_before_lf(&parser->llhttp, 1);
+#else
+    llhttp_set_lenient_headers(&parser->llhttp, 1);
+#endif
 }
 
 /* llhttp 8.1.0 lets a lone CR end a header, so a proxy in front could see other headers than we do
@@ -121,12 +125,8 @@ static enum parsed end_head(struct parser *parser, struct bytes input)
     return PARSED_MALFORMED;
 }
 
-enum parsed parser_advance(struct parser *parser, struct bytes input)
+static enum parsed execute(struct parser *parser, struct bytes input)
 {
-    if (parser->whole)
-        return PARSED_WHOLE;
-    if (!parser->head_bytes)
-        input = bytes_head(input, min_u64(input.size, HEAD_BYTES_MAX));
     if (!input.size)
         input = BYTES("");
     parser->input = input.data;
@@ -149,6 +149,36 @@ enum parsed parser_advance(struct parser *parser, struct bytes input)
                                 parser->parsed_bytes > (size_t)2 * UPLOAD_BYTES_MAX))
         return PARSED_BODY_TOO_LARGE;
     return parser->whole ? PARSED_WHOLE : PARSED_PART;
+}
+
+/* curl puts raw UTF-8 in a target, which llhttp 9 refuses. If the next line has any, this copies
+ * the input with those bytes masked. Tokens are kept as offsets, so they are read unmasked. */
+static void mask_utf8(struct bytes input, size_t at, struct buffer *masked)
+{
+    while (at < input.size && (input.data[at] == '\r' || input.data[at] == '\n'))
+        at++;
+    for (; at < input.size && input.data[at] != '\n'; at++) {
+        if (input.data[at] < 0x80)
+            continue;
+        if (!masked->size)
+            buffer_append(masked, input);
+        masked->data[at] = '~';
+    }
+}
+
+enum parsed parser_advance(struct parser *parser, struct bytes input)
+{
+    if (parser->whole)
+        return PARSED_WHOLE;
+    if (parser->head_bytes)
+        return execute(parser, input);
+
+    struct buffer masked = {0};
+    input = bytes_head(input, min_u64(input.size, HEAD_BYTES_MAX));
+    mask_utf8(input, parser->parsed_bytes, &masked);
+    enum parsed parsed = execute(parser, masked.size ? buffer_bytes(&masked) : input);
+    buffer_deinit(&masked);
+    return parsed;
 }
 
 const char *parser_problem(const struct parser *parser)

@@ -119,7 +119,8 @@ def test_the_shared_library_needs_only_light_libraries(libraries):
 
     assert "[libduemq.so.1]" in dynamic
     needed = set(re.findall(r"NEEDED.*\[lib(\w+)", dynamic))
-    assert needed - {"asan", "ubsan", "tsan", "pthread"} == {
+    others = {"asan", "ubsan", "tsan", "pthread", "xxhash"}  # LZ4 brings the last on Debian 13
+    assert needed - others == {
         "c",
         "crypto",
         "ssl",
