@@ -288,7 +288,7 @@ Test(control, a_lost_key_index_is_rebuilt_from_the_pending_timers)
     control_workload_wipe_key_index(bench.control_workload, bench.rig.node);
     node_start(bench.rig.node);
 
-    expect(&bench, resend, OUTCOME_NOT_PENDING); /* only the index held its cancel token */
+    expect(&bench, resend, OUTCOME_DONE); /* its cancel token comes back from the log */
     expect(&bench, cancel(near), OUTCOME_DONE);
     expect(&bench, schedule(far, in_ms(&bench, DAY_MS)), OUTCOME_DONE);
     cr_assert_eq(rig_count(&bench.rig, "replaced"), 1);

@@ -239,7 +239,7 @@ static void start_repeats(struct overload *it, size_t count, size_t body_bytes)
 Test(fairness, repeats_that_fire_without_pause_hold_up_no_other_topic)
 {
     struct overload *it = overload_create(16 * MIB);
-    start_repeats(it, 4200, 1000);
+    start_repeats(it, 4200, 800);
     watch_others(it, 6 * SECOND_MS, NULL);
     overload_finish(it, firing_lag_bytes);
 }

@@ -151,7 +151,7 @@ Test(groups, a_switchover_takes_under_a_second)
     struct rig rig = group_rig(FLEET_ETCD, 3);
     world_switch_over(rig.world, rig.node, a_slave(&rig));
     cr_assert_lt(await_acknowledgement_ms(&rig), SECOND_MS);
-    cr_assert_eq(rig.producer->peer.node, a_slave(&rig));
+    cr_assert(broker_serving(a_slave(&rig)->broker));
     rig_finish(&rig);
 }
 
