@@ -153,6 +153,60 @@ static void describe_schedule(struct codec *codec, struct record *record)
     record->key.id = record->position;
 }
 
+/* The records that begin with a consumer group's name. False for any other type. */
+static bool describe_of_group(struct codec *codec, struct record *record)
+{
+    codec_counted(codec, &record->group, 1);
+    switch (record->type) {
+    case RECORD_GROUP:
+        group_settings_codec(codec, &record->settings);
+        return true;
+    case RECORD_GROUP_DELETE:
+        return true;
+    case RECORD_SUBSCRIBE:
+        codec_counted(codec, &record->topic_name, 1);
+        CODEC(codec, record->version, 8);
+        CODEC(codec, record->filter_kind, 1);
+        codec_counted(codec, &record->expression, 2);
+        return true;
+    case RECORD_REQUEST_MODE:
+        codec_counted(codec, &record->topic_name, 1);
+        request_mode_codec(codec, &record->mode);
+        return true;
+    case RECORD_POP:
+        pop_record_codec(codec, &record->pop);
+        return true;
+    case RECORD_RELEASE:
+        release_record_codec(codec, &record->pop);
+        return true;
+    case RECORD_GROUP_CONTROL:
+        group_control_codec(codec, &record->group_control);
+        return true;
+    case RECORD_SETTLE:
+        describe_place(codec, record);
+        settlement_codec(codec, &record->settlement);
+        return true;
+    case RECORD_LOCK:
+        CODEC(codec, record->topic, 4);
+        CODEC(codec, record->queue, 2);
+        codec_counted(codec, &record->holder, 1);
+        return true;
+    case RECORD_CALLBACK:
+        codec_counted(codec, &record->callback, 2);
+        return true;
+    case RECORD_INTEREST:
+        CODEC(codec, record->topic, 4);
+        interest_codec(codec, &record->interest);
+        return true;
+    case RECORD_OFFSET:
+        describe_place(codec, record);
+        CODEC(codec, record->reset, 1);
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* False for a type that we do not know. */
 static bool describe(struct codec *codec, struct record *record)
 {
@@ -220,68 +274,13 @@ static bool describe(struct codec *codec, struct record *record)
     case RECORD_TOPIC_DELETE:
         CODEC(codec, record->topic, 4);
         return true;
-    case RECORD_GROUP:
-        codec_counted(codec, &record->group, 1);
-        group_settings_codec(codec, &record->settings);
-        return true;
-    case RECORD_GROUP_DELETE:
-        codec_counted(codec, &record->group, 1);
-        return true;
-    case RECORD_SUBSCRIBE:
-        codec_counted(codec, &record->group, 1);
-        codec_counted(codec, &record->topic_name, 1);
-        CODEC(codec, record->version, 8);
-        CODEC(codec, record->filter_kind, 1);
-        codec_counted(codec, &record->expression, 2);
-        return true;
-    case RECORD_REQUEST_MODE:
-        codec_counted(codec, &record->group, 1);
-        codec_counted(codec, &record->topic_name, 1);
-        request_mode_codec(codec, &record->mode);
-        return true;
-    case RECORD_POP:
-        codec_counted(codec, &record->group, 1);
-        pop_record_codec(codec, &record->pop);
-        return true;
-    case RECORD_RELEASE:
-        codec_counted(codec, &record->group, 1);
-        release_record_codec(codec, &record->pop);
-        return true;
-    case RECORD_GROUP_CONTROL:
-        codec_counted(codec, &record->group, 1);
-        group_control_codec(codec, &record->group_control);
-        return true;
-    case RECORD_SETTLE:
-        codec_counted(codec, &record->group, 1);
-        describe_place(codec, record);
-        settlement_codec(codec, &record->settlement);
-        return true;
-    case RECORD_LOCK:
-        codec_counted(codec, &record->group, 1);
-        CODEC(codec, record->topic, 4);
-        CODEC(codec, record->queue, 2);
-        codec_counted(codec, &record->holder, 1);
-        return true;
-    case RECORD_CALLBACK:
-        codec_counted(codec, &record->group, 1);
-        codec_counted(codec, &record->callback, 2);
-        return true;
     case RECORD_SETTING_VERSION:
         codec_counted(codec, &record->entry_name, 2);
         CODEC(codec, record->version, 8);
         return true;
-    case RECORD_INTEREST:
-        codec_counted(codec, &record->group, 1);
-        CODEC(codec, record->topic, 4);
-        interest_codec(codec, &record->interest);
-        return true;
-    case RECORD_OFFSET:
-        codec_counted(codec, &record->group, 1);
-        describe_place(codec, record);
-        CODEC(codec, record->reset, 1);
-        return true;
+    default:
+        return describe_of_group(codec, record);
     }
-    return false;
 }
 
 /* Fields that its type does not have are zeros, which pass. */

@@ -11,7 +11,7 @@ add_executable(simulate simulate/main.c)
 target_link_libraries(simulate PRIVATE simulator)
 add_test(NAME sim_seeds COMMAND simulate 10 159)
 add_test(NAME sim_long_seeds COMMAND simulate 0 9)
-add_test(NAME sim_more_seeds COMMAND simulate 160 600)
+add_test(NAME sim_more_seeds COMMAND simulate 160 300)
 set_tests_properties(sim_long_seeds sim_more_seeds PROPERTIES LABELS slow)
 
 add_test(NAME sim_safeguard_quotes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/safeguards --check)

@@ -36,9 +36,9 @@ static void send_due(struct campaign *it, uint32_t count, uint64_t due_ms)
 /* Its first time is an hour after the beginning. Takes the other properties. */
 static void send_repeat(struct campaign *it, uint32_t number, json_t *properties)
 {
-    json_object_update_new(properties,
-                           json_pack("{sosI}", PROPERTY_DUE_KEY, json_sprintf("job-%u", number),
-                                     PROPERTY_DUE_START, (json_int_t)(it->began_ms + HOUR_MS)));
+    json_object_update_new(properties, json_pack("{sosI}", PROPERTY_DUE_KEY,
+                                                 json_sprintf("job-%u", number), PROPERTY_DUE_START,
+                                                 (json_int_t)it->began_ms + (json_int_t)HOUR_MS));
     cr_assert(campaign_client_send(&it->client, number, properties));
 }
 

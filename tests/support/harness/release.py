@@ -35,7 +35,7 @@ def build() -> Path:
             _run("tar", "-C", work, "-xf", work / "source.tar")
             _run("cmake", "-S", work, "-B", work / "build", "-GNinja", "-DCMAKE_BUILD_TYPE=None")
             _run("cmake", "--build", work / "build", "--target", "package")
-            for name in (*PROGRAMS, *(work / "build").glob("*.deb")):
+            for name in (*PROGRAMS, *(deb.name for deb in (work / "build").glob("*.deb"))):
                 shutil.copy(work / "build" / name, work / "results")
             (work / "results").rename(results)
             shutil.rmtree(work)
