@@ -110,6 +110,7 @@ static struct plan choose(struct compaction *compaction, uint64_t now_ms)
             segment->written_ms = now_ms;
         uint64_t past_ms =
             max_u64(bucket_end_ms(segment->bucket), segment->written_ms) + rest_ms(compaction, 4);
+        past_ms = max_u64(past_ms, segment->held_ms);
         uint64_t split_ms = bucket_split_ms(compaction->timers->narrow_ms, segment->bucket, now_ms);
 
         consider(compaction, &best, segment, URGENCY_SPLIT, split_ms, now_ms);
@@ -172,12 +173,13 @@ static bool is_mostly_held(struct compaction *compaction, const struct plan *pla
     return 2 * held > (int64_t)stored;
 }
 
-/* Its segments are looked at again as if they had just been rewritten. */
+/* The longer its segments have been held, the later they are looked at again. */
 static void pass_over(struct compaction *compaction, const struct plan *plan, uint64_t now_ms)
 {
     ARRAY_EACH (each, &compaction->timers->segments.list) {
         if (joins(*each, plan)) {
             (*each)->written_ms = now_ms;
+            (*each)->held_ms = now_ms + minus_u64(now_ms, bucket_end_ms((*each)->bucket)) / 8;
             (*each)->to_sweep = false;
         }
     }

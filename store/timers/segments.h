@@ -18,6 +18,7 @@ struct segment {
 
     /* Not saved. */
     uint64_t synced_size;
+    uint64_t held_ms; /* until then, it is not rewritten merely for being past */
     uint64_t written_ms;
     bool compacting; /* a compaction is consuming it, so it takes no more runs */
     bool to_sweep;
