@@ -125,11 +125,29 @@ static enum parsed end_head(struct parser *parser, struct bytes input)
     return PARSED_MALFORMED;
 }
 
+/* llhttp 9 takes a bare LF after the version for a CR, and wants another. A failure here stays in
+ * the parser, so its next call reports it. */
+static void pass_bare_request_line(struct parser *parser, struct bytes input)
+{
+    const size_t ending_bytes = strlen(" HTTP/1.1\n");
+    const uint8_t *lf = memchr(input.data, '\n', input.size);
+    size_t size = lf ? (size_t)(lf + 1 - input.data) : 0;
+    if (size <= parser->parsed_bytes || size < ending_bytes ||
+        !bytes_start_with(bytes_after(input, size - ending_bytes), BYTES(" HTTP/1.")))
+        return;
+    struct bytes line = bytes_after(bytes_head(input, size), parser->parsed_bytes);
+    llhttp_execute(&parser->llhttp, (const char *)line.data, line.size);
+    llhttp_execute(&parser->llhttp, "\n", 1);
+    parser->parsed_bytes = size;
+}
+
 static enum parsed execute(struct parser *parser, struct bytes input)
 {
     if (!input.size)
         input = BYTES("");
     parser->input = input.data;
+    if (LLHTTP_VERSION_MAJOR >= 9 && !parser->head_bytes)
+        pass_bare_request_line(parser, input);
     struct bytes rest = bytes_after(input, parser->parsed_bytes);
     llhttp_errno_t code = llhttp_execute(&parser->llhttp, (const char *)rest.data, rest.size);
     if (code != HPE_OK && code != HPE_PAUSED)
