@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,8 @@ pytestmark = pytest.mark.long
 @pytest.fixture
 def podman(tmp_path, new_root):
     """With a store of its own, which holds the Dockerfile's base images."""
-    store = ["--root", tmp_path / "images", "--runroot", tmp_path / "run", "--storage-driver=vfs"]
+    state = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # podman needs a short path
+    store = ["--root", tmp_path / "images", "--runroot", state.name, "--storage-driver=vfs"]
 
     def run(*arguments, check=True):
         options = ["--runtime=runc", "--cgroup-manager=cgroupfs", "--events-backend=none"]
@@ -27,6 +29,7 @@ def podman(tmp_path, new_root):
     yield run
     print(run("logs", "broker", check=False))
     run("rm", "--all", "--force", check=False)
+    state.cleanup()
 
 
 def own_cgroup():
