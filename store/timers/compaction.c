@@ -106,8 +106,10 @@ static struct plan choose(struct compaction *compaction, uint64_t now_ms)
             continue;
         }
         /* After a start or a rewrite, overdue timers get time to fire before they are copied. */
-        if (segment->written_ms == 0 || segment->written_ms > now_ms)
+        if (segment->written_ms == 0 || segment->written_ms > now_ms) {
             segment->written_ms = now_ms;
+            segment->held_ms = 0;
+        }
         uint64_t past_ms =
             max_u64(bucket_end_ms(segment->bucket), segment->written_ms) + rest_ms(compaction, 4);
         past_ms = max_u64(past_ms, segment->held_ms);
@@ -173,13 +175,12 @@ static bool is_mostly_held(struct compaction *compaction, const struct plan *pla
     return 2 * held > (int64_t)stored;
 }
 
-/* The longer its segments have been held, the later they are looked at again. */
+/* Its segments are looked at again as if they had just been rewritten. */
 static void pass_over(struct compaction *compaction, const struct plan *plan, uint64_t now_ms)
 {
     ARRAY_EACH (each, &compaction->timers->segments.list) {
         if (joins(*each, plan)) {
-            (*each)->written_ms = now_ms;
-            (*each)->held_ms = now_ms + minus_u64(now_ms, bucket_end_ms((*each)->bucket)) / 8;
+            segment_rest(*each, now_ms);
             (*each)->to_sweep = false;
         }
     }

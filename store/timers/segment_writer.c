@@ -33,7 +33,7 @@ enum status segment_writer_finish(struct segment_writer *writer, struct error *e
         struct segment *segment = (*output)->segment;
         ARRAY_PUSH(&segment->runs, (*output)->writer.run);
         segment->size = (*output)->writer.file_size;
-        segment->written_ms = writer->now_ms;
+        segment_rest(segment, writer->now_ms);
     }
     return STATUS_OK;
 }

@@ -26,6 +26,15 @@ struct segment {
     uint64_t kept_ms; /* wall time until which compaction skips it, after a failed repair */
 };
 
+/* After a write. The longer its bucket has been past, the longer it is left alone, so timers that a
+ * pause holds are rewritten only a few times. */
+static inline void segment_rest(struct segment *segment, uint64_t now_ms)
+{
+    uint64_t past_ms = minus_u64(now_ms, bucket_end_ms(segment->bucket));
+    segment->written_ms = now_ms;
+    segment->held_ms = past_ms ? now_ms + past_ms / 8 : 0;
+}
+
 /* Zeroed, it is empty. */
 struct segments {
     ARRAY(struct segment *) list; /* by number */

@@ -116,8 +116,10 @@ bool campaign_client_control(struct campaign_client *client, json_t *fields)
 {
     bool at_first_try = true;
     while (!campaign_client_ask(client, REQUEST_DUE_TOPIC_CONTROL, json_incref(fields))) {
-        SIM_CHECK(client->sim, client->met_fault, "a topic's controls are refused with %d",
-                  client->code);
+        /* A new group needs a moment to reach format level 2. */
+        bool is_starting = sim_wall_ms(client->sim) < SIM_CLOCK_START_MS + SECOND_MS;
+        SIM_CHECK(client->sim, client->met_fault || is_starting,
+                  "a topic's controls are refused with %d", client->code);
         at_first_try = false;
         sim_run(client->sim, RETRY_PAUSE_US);
     }
