@@ -4,7 +4,8 @@
 #include "broker/core/consume/inflight_timers.h"
 #include "broker/core/consume/message_state.h"
 
-#define OPEN_MS_MAX (10 * MINUTE_MS)
+#define OPEN_MS_MAX       (10 * MINUTE_MS)
+#define UNREADABLE_MS_MAX MINUTE_MS /* a bad read may be temporary */
 
 enum {
     LEAD_MS = 100, /* a copy is made from twice this to this long before it is due */
@@ -167,7 +168,7 @@ static bool must_wait(struct job *job)
 }
 
 /* False if it is to be read again later. */
-static bool take_reread(struct core *core, const struct reread *reread)
+static bool take_reread(struct core *core, const struct reread *reread, bool gives_up)
 {
     const struct group *group = catalog_group(&core->store.catalog, reread->group);
     const struct open_pop *pop = group ? open_pop_find(group, reread->key) : NULL;
@@ -176,10 +177,24 @@ static bool take_reread(struct core *core, const struct reread *reread)
         return true;
     if (reread->status == STATUS_OK)
         replace_by_timer(core, group, pop, &reread->record);
-    else if (reread->status == STATUS_NOT_FOUND || reread->status == STATUS_DAMAGED)
+    else if (gives_up && (reread->status == STATUS_NOT_FOUND || reread->status == STATUS_DAMAGED))
         append_release(core, group, (struct pop_record){pop->key, bit, .lost = true});
     else
         return false;
+    return true;
+}
+
+static bool has_failed_for_long(struct core *core, enum status status)
+{
+    struct pop_timeouts *timeouts = &core->pulls.pop_timeouts;
+    uint64_t now_ms = clock_monotonic_ms(core->clock);
+    if (status == STATUS_OK)
+        timeouts->give_up_ms = 0;
+    else if (!timeouts->give_up_ms)
+        timeouts->give_up_ms = now_ms + UNREADABLE_MS_MAX;
+    if (!timeouts->give_up_ms || now_ms < timeouts->give_up_ms)
+        return false;
+    timeouts->give_up_ms = 0;
     return true;
 }
 
@@ -187,9 +202,10 @@ static void finish_reading(struct job *job, bool ran)
 {
     struct reread_job *reading = CONTAINER_OF(job, struct reread_job, job);
     struct core *core = reading->core;
+    bool gives_up = ran && has_failed_for_long(core, job->status);
     bool all_taken = true;
     ARRAY_EACH (each, &reading->list) {
-        all_taken &= ran && may_copy(core) && take_reread(core, each);
+        all_taken &= ran && may_copy(core) && take_reread(core, each, gives_up);
         buffer_deinit(&each->bytes);
     }
     if (ran && job->status != STATUS_OK)

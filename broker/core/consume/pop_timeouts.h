@@ -17,7 +17,8 @@ struct core;
 
 /* Zeroed, a scan is due. */
 struct pop_timeouts {
-    uint64_t scan_ms; /* monotonic */
+    uint64_t give_up_ms; /* monotonic: when messages that stay unreadable are dropped; or 0 */
+    uint64_t scan_ms;    /* monotonic */
     bool reading;
 };
 

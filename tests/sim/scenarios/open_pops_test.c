@@ -1,7 +1,9 @@
 /* Pops that make no copy of their messages: they stay bounded, and lose nothing. */
 #include "broker/ops/ops.h"
 #include "tests/sim/engine/rig.h"
+#include "tests/sim/faults/disk_fault.h"
 #include "tests/sim/workloads/worker.h"
+#include "tests/support/fakes/files.h"
 
 /* Of messages that are in their first delivery, those with a copy. */
 static uint64_t copy_count(struct rig *rig)
@@ -78,6 +80,28 @@ Test(open_pops, return_their_message_when_its_time_ends)
 
     cr_assert_leq(pop_one(&worker, MINUTE_MS, &receipt).store_ms - visible_ms, 2);
     finish(&rig, &worker);
+}
+
+Test(open_pops, outlast_a_bad_read_and_count_a_message_that_stays_unreadable)
+{
+    for (int lasts = 0; lasts < 2; lasts++) {
+        struct rig rig = rig_create();
+        struct worker worker;
+        struct receipt_handle receipt;
+        start(&rig, &worker);
+        worker_send(&worker, 7, "", KIB);
+        uint64_t position = pop_one(&worker, 5 * SECOND_MS, &receipt).position;
+        rig_run(&rig, SECOND_MS);
+
+        disk_fault_rot(rig.node, sim_files_first(&rig.node->disk, "log-"), position + KIB / 2,
+                       (lasts ? 2 * MINUTE_MS : 30 * SECOND_MS) * MS_US);
+        rig_run(&rig, 3 * MINUTE_MS);
+
+        cr_assert_eq(worker_figure(&rig.world->admin, "dropped"), (uint64_t)lasts);
+        if (!lasts)
+            cr_assert_eq(pop_one(&worker, MINUTE_MS, &receipt).message.user_flag, 7);
+        finish(&rig, &worker);
+    }
 }
 
 Test(open_pops, keep_to_their_share_of_memory_and_give_it_back)
