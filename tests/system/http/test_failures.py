@@ -1,19 +1,16 @@
 """Failures can be seen and mended: docs/guide/failures.md."""
 
 import json
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from client.shell import BAD_INPUT, NOT_FOUND, Duectl
 from harness import consumers, requests
 from harness.codes import Response
-from harness.paths import ROOT, program
+from harness.recipes import run_recipes
 from harness.records import bodies
-from harness.timing import PATIENCE_S, now_ms, wait_for
+from harness.timing import now_ms, wait_for
 
 GROUP = "/v1/groups/billing"
 DEAD = f"{GROUP}/dead-letters"
@@ -61,19 +58,7 @@ def metric(api, name):
 
 
 def test_the_recipe_works_as_written(server):
-    script = "".join(
-        re.findall(r"```sh\n(.*?)```", (ROOT / "docs/guide/failures.md").read_text(), re.DOTALL)
-    )
-    path = f"{Path(program('duectl')).parent}:{os.environ['PATH']}"
-
-    lines = subprocess.run(
-        ["bash", "-ec", script.replace("127.0.0.1:9877", f"{server.host}:{server.port + 1}")],
-        env={**os.environ, "PATH": path, "NAMESRV_ADDR": server.address, "no_proxy": "*"},
-        capture_output=True,
-        text=True,
-        check=True,
-        timeout=2 * PATIENCE_S,
-    ).stdout.splitlines()
+    lines = run_recipes("docs/guide/failures.md", server).splitlines()
 
     assert json.loads(lines[2])["invisibleMs"] == 1000
     assert json.loads(lines[3]) == {"dead": True}

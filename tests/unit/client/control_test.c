@@ -2,26 +2,11 @@
 #include "proto/model/properties.h"
 #include "proto/remoting/codes.h"
 #include "tests/unit/client/mock.h"
-#include "tests/unit/client/rig.h"
+#include "tests/unit/client/timers.h"
 
 enum {
     FAR_MS = 60 * 60 * 1000
 };
-
-static struct due_message keyed(const char *key, const char *text, uint64_t delay_ms)
-{
-    struct due_message message = message_of(text);
-    message.key = key;
-    message.delay_ms = delay_ms;
-    return message;
-}
-
-static struct due_receipt schedule(const struct rig *rig, struct due_message message)
-{
-    struct due_receipt receipt = DUE_RECEIPT_INIT;
-    MUST(due_send(rig->producer, rig->name, &message, &receipt, &error));
-    return receipt;
-}
 
 static void expect_only(const struct rig *rig, const char *key, const char *text, int count)
 {
