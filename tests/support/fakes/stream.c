@@ -113,10 +113,11 @@ int stream_read(struct stream_end *end, uint8_t *data, size_t size)
         return -ECONNRESET;
     size = piece_of(end->stream, min_u64(size, end->arrived));
     if (size) {
+        if (!room_bytes(end->peer))
+            notify(end->peer);
         memcpy(data, end->inbound.data, size);
         buffer_drop(&end->inbound, size);
         end->arrived -= size;
-        notify(end->peer);
     }
     return (int)size;
 }
