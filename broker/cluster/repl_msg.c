@@ -92,6 +92,7 @@ static void write_header(struct frame_writer *writer, const struct repl_msg *msg
     add_number(writer, "httpPort", msg->node.http_port);
     add_number(writer, "detaching", msg->detach_notice);
     add_number(writer, "moves", msg->with_moves);
+    add_number(writer, "settings", msg->settings_mark);
     add_ipv6(writer, "address", msg->node.address.ip);
     add_ipv6(writer, "advertise", msg->node.advertise.ip);
     if (msg->sender.clocks.size)
@@ -107,6 +108,7 @@ static void read_header(const struct frame *frame, struct repl_msg *msg)
     msg->sender.clocks = frame_field(frame, BYTES("clocks"));
     msg->detach_notice = read_number(frame, "detaching");
     msg->with_moves = read_number(frame, "moves");
+    msg->settings_mark = read_number(frame, "settings");
     msg->node.readable_format = msg->sender.readable_format;
     uint64_t http_port = read_number(frame, "httpPort");
     msg->node.http_port = http_port <= UINT16_MAX ? (uint16_t)http_port : 0;

@@ -63,7 +63,8 @@ struct repl_msg {
     uint64_t topics_altered;  /* if it differs from the asker's, the page is the first */
     uint32_t next_topic;      /* the lowest id that the asker lacks */
     bool whole;               /* in an answer: no topic follows this page */
-    bool with_moves; /* the page begins with a report, and tells of each topic's last move */
+    bool with_moves;        /* the page begins with a report, and tells of each topic's last move */
+    uint64_t settings_mark; /* in an answer: as in struct topology_group */
 
     struct run_key timer;
 };

@@ -83,6 +83,16 @@ static void write_claims(struct buffer *page, const struct core *core)
     pack_at(page->data + start, page->size - start - 4, 4);
 }
 
+/* Another master's log may have other records at the same positions. */
+static uint64_t settings_mark_of(const struct catalog *catalog)
+{
+    const struct setting_version *first = catalog->setting_versions.entries;
+    const struct setting_version *last =
+        first ? ELMT_FROM_HH(first->hh.tbl, first->hh.tbl->tail) : NULL;
+    uint64_t nonce = catalog->epochs.count ? ARRAY_LAST(&catalog->epochs)->nonce >> 2 : 0;
+    return 1 + nonce + (last ? last->logged_at : 0);
+}
+
 /* An answer that agrees on the list of broker groups waits for a read barrier, so it cannot come
  * from a deposed master. */
 void topology_sync_answer(struct topology_sync *sync, struct connection *connection,
@@ -100,7 +110,8 @@ void topology_sync_answer(struct topology_sync *sync, struct connection *connect
                               .topics_altered = core->topics_altered,
                               .next_topic = catalog->last_topic_id + 1,
                               .whole = true,
-                              .with_moves = question->with_moves};
+                              .with_moves = question->with_moves,
+                              .settings_mark = settings_mark_of(catalog)};
 
     struct buffer page = {0};
     struct codec codec = codec_writer(&page);
@@ -210,6 +221,7 @@ static enum status receive(struct peer *master, const struct frame *frame, struc
     remote->topics_altered = msg.topics_altered;
     remote->next_topic = msg.next_topic;
     remote->asking = false;
+    group->settings_mark = msg.settings_mark;
     if (!msg.whole) {
         remote->ask_ms = 0;
         return STATUS_OK;
@@ -475,7 +487,8 @@ static void ask(struct remote_group *remote)
 void topology_sync_step(struct topology_sync *sync)
 {
     struct node_state *node_state = sync->node_state;
-    struct error issue = {0};
+    struct error issue;
+    issue.status = STATUS_OK;
     TOPOLOGY_EACH (group, topology_of(sync)) {
         struct remote_group *remote = remote_group_of(group);
         ask(remote);
@@ -489,7 +502,8 @@ void topology_sync_step(struct topology_sync *sync)
                        group->name);
         }
     }
-    if (member_named(node_state->core, core_name(node_state->core)).state == MEMBER_DRAINED) {
+    if (topology_of(sync)->heir.size &&
+        member_named(node_state->core, core_name(node_state->core)).state == MEMBER_DRAINED) {
         error_set(&issue, STATUS_INVALID, "a group of this name has been drained");
         error_hint(&issue, "stop its nodes; a new group needs another name");
     }

@@ -35,6 +35,7 @@ struct topology_group {
     struct buffer report; /* its last struct move_report, encoded; empty below format level 2 */
     struct buffer claims; /* to topics' rates: see timers/rate_claims.h */
     bool claims_known;
+    uint64_t settings_mark; /* changes whenever its shared settings may have; 0 if it gives none */
     struct link link;
 };
 

@@ -25,7 +25,9 @@ struct source {
     } stage;
     int64_t from; /* this and the next are from its last page */
     int64_t nonce;
-    uint64_t ask_ms; /* monotonic; NEVER while it is being asked */
+    uint64_t asked_mark; /* the group's `settings_mark` when it was last asked */
+    uint64_t read_mark;  /* the same, once all that it had then has been read */
+    uint64_t ask_ms;     /* monotonic; NEVER while it is being asked */
 };
 
 static struct source *source_of(struct hop *hop)
@@ -104,6 +106,7 @@ static uint64_t take_page(struct source *source, const json_t *page)
     source->nonce = json_integer_value(json_object_get(page, "nonce"));
     if (!json_is_true(json_object_get(page, "isLast")))
         return 0;
+    source->read_mark = source->asked_mark;
     source->stage = source->stage == SOURCE_COPYING ? SOURCE_CATCHING_UP : SOURCE_CURRENT;
     return source->stage == SOURCE_CURRENT ? POLL_MS : 0;
 }
@@ -156,6 +159,12 @@ static bool can_be_asked(const struct topology_group *group, const struct source
     return source->stage == SOURCE_COPYING ? group->agrees : group->report.size > 0;
 }
 
+static bool is_up_to_date(const struct source *source, const struct topology_group *group)
+{
+    return source->stage == SOURCE_CURRENT && group->answers && group->settings_mark &&
+           group->settings_mark == source->read_mark;
+}
+
 /* A timer that a new broker group took before it knew of its topic's pause would fire. */
 static void hold_sends(struct settings_sync *sync, uint64_t now_ms)
 {
@@ -206,14 +215,19 @@ uint64_t settings_sync_step(struct settings_sync *sync)
         return NEVER;
 
     uint64_t now_ms = clock_monotonic_ms(core->clock);
+    uint64_t again_ms = has_copied(core) ? NEVER : now_ms + RETRY_MS;
     TOPOLOGY_EACH (group, &core->topology) {
         struct source *source = source_for(sync, group->name);
+        if (is_up_to_date(source, group))
+            continue;
+        again_ms = now_ms + RETRY_MS;
         if (now_ms >= source->ask_ms && can_be_asked(group, source) && may_log(core)) {
             source->ask_ms = NEVER;
+            source->asked_mark = group->settings_mark;
             hop_retry(&source->hop);
         }
     }
     if (!has_copied(core) && !finish_copy(sync))
         hold_sends(sync, now_ms);
-    return now_ms + RETRY_MS;
+    return again_ms;
 }

@@ -1,6 +1,6 @@
 /* settings_sync.h: keeps a broker group's shared settings (ops/shared_settings.h) in step with the
- * cluster's. Once a second its master asks each other group for the changes since it last asked,
- * and so also passes on what it has from a third.
+ * cluster's. When another group's heartbeat shows that it has changes, the master asks it for
+ * them, at most once a second. It so also passes on what it has from a third.
  *
  * A group that joins first copies the settings that have no version. It then logs that it has, so
  * that it does so only once. */
