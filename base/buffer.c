@@ -26,19 +26,44 @@ void buffer_drop(struct buffer *buffer, size_t size)
         memmove(buffer->data, buffer->data + size, buffer->size);
 }
 
+/* 1233 / 4096 is just under the decimal logarithm of 2, so the guess is right or one too low. */
+static size_t count_digits(uint64_t number)
+{
+    static const uint64_t powers[] = {0,
+                                      10,
+                                      100,
+                                      1000,
+                                      10000,
+                                      100000,
+                                      1000000,
+                                      10000000,
+                                      100000000,
+                                      1000000000,
+                                      10000000000,
+                                      100000000000,
+                                      1000000000000,
+                                      10000000000000,
+                                      100000000000000,
+                                      1000000000000000,
+                                      10000000000000000,
+                                      100000000000000000,
+                                      1000000000000000000,
+                                      10000000000000000000U};
+    size_t guess = (size_t)(64 - __builtin_clzll(number | 1)) * 1233 >> 12;
+    return guess + (number >= powers[guess]);
+}
+
 void buffer_append_decimal(struct buffer *buffer, int64_t value)
 {
     uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    size_t digits = 1;
-    for (uint64_t bound = 10; rest >= bound; bound *= 10)
-        digits++;
-
+    size_t digits = count_digits(rest);
     uint8_t *text = buffer_extend(buffer, digits + (value < 0));
     if (value < 0)
         *text++ = '-';
     for (; digits >= 2; rest /= 100) {
-        text[--digits] = (uint8_t)('0' + rest % 100 % 10);
-        text[--digits] = (uint8_t)('0' + rest % 100 / 10);
+        unsigned pair = (unsigned)(rest % 100);
+        text[--digits] = (uint8_t)('0' + pair % 10);
+        text[--digits] = (uint8_t)('0' + pair / 10);
     }
     if (digits)
         text[0] = (uint8_t)('0' + rest);

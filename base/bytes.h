@@ -37,6 +37,14 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* As memcmp; a prefix comes first. */
+static inline int bytes_compare(struct bytes a, struct bytes b)
+{
+    size_t common = a.size < b.size ? a.size : b.size;
+    int order = common ? memcmp(a.data, b.data, common) : 0;
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 /* As bytes_equal, ignoring the case of letters. One of the two must hold no NUL. */
 static inline bool bytes_equal_any_case(struct bytes a, struct bytes b)
 {
@@ -58,7 +66,7 @@ static inline struct bytes bytes_after(struct bytes bytes, size_t size)
 
 static inline bool bytes_start_with(struct bytes bytes, struct bytes prefix)
 {
-    return bytes_equal(bytes_head(bytes, prefix.size), prefix);
+    return bytes.size >= prefix.size && bytes_equal(bytes_of(bytes.data, prefix.size), prefix);
 }
 
 static inline bool bytes_contain(struct bytes bytes, uint8_t byte)

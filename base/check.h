@@ -15,6 +15,12 @@ _Noreturn void check_failed(const char *file, int line, const char *fact);
 #define CONTAINER_OF(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* For a small function of the hot path that is fast only once its arguments are constants. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* The same from the caller's side: all that the function calls is compiled into it. */
+#define FLATTEN __attribute__((flatten))
+
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 #define KIB ((size_t)1 << 10)

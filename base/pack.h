@@ -9,13 +9,13 @@
 #include "base/buffer.h"
 
 /* Writes the low `width` bytes of `value`; `width` is 1 to 8. */
-static inline void pack_at(uint8_t *at, uint64_t value, size_t width)
+static ALWAYS_INLINE void pack_at(uint8_t *at, uint64_t value, size_t width)
 {
     uint64_t big = htobe64(value << (64 - 8 * width));
     memcpy(at, &big, width);
 }
 
-static inline uint64_t unpack_at(const uint8_t *at, size_t width)
+static ALWAYS_INLINE uint64_t unpack_at(const uint8_t *at, size_t width)
 {
     uint64_t big = 0;
     memcpy(&big, at, width);
@@ -43,7 +43,7 @@ static inline void pack_u64(struct buffer *out, uint64_t value)
 }
 
 /* A length of `width` bytes (1 to 4), then the bytes. */
-static inline void pack_counted(struct buffer *out, struct bytes bytes, size_t width)
+static ALWAYS_INLINE void pack_counted(struct buffer *out, struct bytes bytes, size_t width)
 {
     ASSERT(bytes.size >> (8 * width) == 0);
     pack_at(buffer_extend(out, width), bytes.size, width);
@@ -55,7 +55,7 @@ struct unpacker {
     bool failed;
 };
 
-static inline struct bytes unpack_bytes(struct unpacker *in, size_t size)
+static ALWAYS_INLINE struct bytes unpack_bytes(struct unpacker *in, size_t size)
 {
     if (size > in->rest.size) {
         *in = (struct unpacker){.failed = true};
@@ -66,7 +66,7 @@ static inline struct bytes unpack_bytes(struct unpacker *in, size_t size)
     return taken;
 }
 
-static inline uint64_t unpack_integer(struct unpacker *in, size_t width)
+static ALWAYS_INLINE uint64_t unpack_integer(struct unpacker *in, size_t width)
 {
     struct bytes taken = unpack_bytes(in, width);
     return taken.size ? unpack_at(taken.data, width) : 0;
@@ -92,7 +92,7 @@ static inline uint64_t unpack_u64(struct unpacker *in)
     return unpack_integer(in, 8);
 }
 
-static inline struct bytes unpack_counted(struct unpacker *in, size_t width)
+static ALWAYS_INLINE struct bytes unpack_counted(struct unpacker *in, size_t width)
 {
     return unpack_bytes(in, unpack_integer(in, width));
 }

@@ -27,7 +27,16 @@ static uint64_t boot_us(struct clock *clock)
     return read_us(CLOCK_BOOTTIME);
 }
 
+static uint64_t coarse_us(struct clock *clock)
+{
+    (void)clock;
+    return read_us(CLOCK_MONOTONIC_COARSE);
+}
+
 struct clock clock_real(void)
 {
-    return (struct clock){.wall_us = wall_us, .monotonic_us = monotonic_us, .boot_us = boot_us};
+    return (struct clock){.wall_us = wall_us,
+                          .monotonic_us = monotonic_us,
+                          .boot_us = boot_us,
+                          .coarse_us = coarse_us};
 }

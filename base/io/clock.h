@@ -21,6 +21,8 @@ struct clock {
     /* May be NULL. While a large clock step is in doubt (broker/clock/trusted_clock.h), `wall_us`
      * gives the earlier of the two possible times, and this gives the later. */
     uint64_t (*latest_us)(struct clock *clock);
+    /* May be NULL. As `monotonic_us`, but up to 10 ms behind it, and several times cheaper. */
+    uint64_t (*coarse_us)(struct clock *clock);
 };
 
 static inline uint64_t clock_wall_ms(struct clock *clock)
@@ -31,6 +33,12 @@ static inline uint64_t clock_wall_ms(struct clock *clock)
 static inline uint64_t clock_monotonic_ms(struct clock *clock)
 {
     return clock->monotonic_us(clock) / 1000;
+}
+
+/* For what is done for each message. Do not subtract a precise time from it. */
+static inline uint64_t clock_coarse_ms(struct clock *clock)
+{
+    return (clock->coarse_us ? clock->coarse_us : clock->monotonic_us)(clock) / 1000;
 }
 
 /* For a timestamp that must not be too early, such as one that retention counts from. */

@@ -42,6 +42,11 @@ static uint64_t read_monotonic(struct clock *interface)
     return host->monotonic_us(host);
 }
 
+static uint64_t read_coarse(struct clock *interface)
+{
+    return clock_coarse_ms(CONTAINER_OF(interface, struct trusted_clock, clock)->host) * 1000;
+}
+
 /* Sets `host_offset_us`, and returns the wall clock's reading. */
 static uint64_t measure(struct trusted_clock *clock)
 {
@@ -60,7 +65,10 @@ static uint64_t measure(struct trusted_clock *clock)
 void trusted_clock_init(struct trusted_clock *clock, struct clock *host, uint64_t boot_id)
 {
     *clock = (struct trusted_clock){
-        .clock = {.wall_us = read_earlier, .monotonic_us = read_monotonic, .latest_us = read_later},
+        .clock = {.wall_us = read_earlier,
+                  .monotonic_us = read_monotonic,
+                  .latest_us = read_later,
+                  .coarse_us = read_coarse},
         .host = host,
         .boot_id = boot_id,
     };

@@ -57,7 +57,7 @@ void backpressure_measure_disk(struct backpressure *backpressure)
     struct store *store = backpressure->store;
     struct disk *disk = store->options.disk;
     uint64_t end = commitlog_end(&store->log);
-    backpressure->measured_ms = clock_monotonic_ms(store->options.clock);
+    backpressure->measured_ms = clock_coarse_ms(store->options.clock);
     backpressure->measured_at = end;
     backpressure->measured_checkpoint = store->checkpointed;
     int64_t free_bytes = disk->free_bytes(disk);
@@ -83,8 +83,7 @@ void backpressure_measure_disk(struct backpressure *backpressure)
 enum disk_state backpressure_disk_state(struct backpressure *backpressure)
 {
     const struct store *store = backpressure->store;
-    if (clock_monotonic_ms(store->options.clock) - backpressure->measured_ms >=
-            MEASURE_INTERVAL_MS ||
+    if (clock_coarse_ms(store->options.clock) - backpressure->measured_ms >= MEASURE_INTERVAL_MS ||
         store->checkpointed != backpressure->measured_checkpoint ||
         commitlog_end(&store->log) - backpressure->measured_at >
             minus_u64(backpressure->free_bytes, backpressure->reserve_bytes / 2) / 16)

@@ -43,6 +43,15 @@ struct frame {
     struct field fields[FRAME_FIELDS_MAX];
 };
 
+/* For a decoder. False if the frame has no room for another. */
+static inline bool frame_push_field(struct frame *frame, struct bytes name, struct bytes value)
+{
+    if (frame->field_count == FRAME_FIELDS_MAX)
+        return false;
+    frame->fields[frame->field_count++] = (struct field){name, value};
+    return true;
+}
+
 /* Sets `*size` to the whole size of the frame that starts `input`, or to 0 if too little has
  * arrived to tell. Fails on a size that no frame may have. */
 enum status frame_measure(struct bytes input, size_t *size, struct error *error);

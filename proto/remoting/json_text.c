@@ -81,29 +81,38 @@ static bool take_code_point(struct bytes *rest, uint32_t *point)
     return true;
 }
 
-bool json_text_unescape(struct buffer *out, struct bytes escaped)
+bool json_text_take_escape(struct bytes *rest, struct buffer *out)
 {
     static const char letters[] = "\"\\/bfnrt";
     static const char meanings[] = "\"\\/\b\f\n\r\t";
 
+    /* The two that separate a message's properties. */
+    if (bytes_start_with(*rest, BYTES("u0001")) || bytes_start_with(*rest, BYTES("u0002"))) {
+        pack_u8(out, (uint8_t)(rest->data[4] - '0'));
+        *rest = bytes_after(*rest, 5);
+        return true;
+    }
+    uint32_t point;
+    if (take_code_point(rest, &point)) {
+        buffer_append_utf8(out, point);
+        return true;
+    }
+    const char *letter = rest->size ? memchr(letters, rest->data[0], strlen(letters)) : NULL;
+    if (!letter)
+        return false;
+    pack_u8(out, (uint8_t)meanings[letter - letters]);
+    *rest = bytes_after(*rest, 1);
+    return true;
+}
+
+bool json_text_unescape(struct buffer *out, struct bytes escaped)
+{
     while (escaped.size) {
         size_t size_before = escaped.size;
         struct bytes plain = bytes_split(&escaped, '\\');
         buffer_append(out, plain);
-        if (plain.size == size_before)
-            break;
-
-        uint32_t point;
-        if (take_code_point(&escaped, &point)) {
-            buffer_append_utf8(out, point);
-            continue;
-        }
-        const char *letter =
-            escaped.size ? memchr(letters, escaped.data[0], strlen(letters)) : NULL;
-        if (!letter)
+        if (plain.size < size_before && !json_text_take_escape(&escaped, out))
             return false;
-        buffer_append(out, bytes_of(meanings + (letter - letters), 1));
-        escaped = bytes_after(escaped, 1);
     }
     return true;
 }

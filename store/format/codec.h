@@ -20,7 +20,7 @@ static inline struct codec codec_reader(struct bytes bytes)
     return (struct codec){.in = {.rest = bytes}};
 }
 
-static inline uint64_t codec_integer(struct codec *codec, uint64_t value, size_t width)
+static ALWAYS_INLINE uint64_t codec_integer(struct codec *codec, uint64_t value, size_t width)
 {
     if (!codec->out)
         return unpack_integer(&codec->in, width);
@@ -45,7 +45,7 @@ static inline void codec_ipv4(struct codec *codec, struct ip *ip)
 }
 
 /* A length of `width` bytes, then the bytes. Decoding points into the input. */
-static inline void codec_counted(struct codec *codec, struct bytes *bytes, size_t width)
+static ALWAYS_INLINE void codec_counted(struct codec *codec, struct bytes *bytes, size_t width)
 {
     if (codec->out)
         pack_counted(codec->out, *bytes, width);

@@ -104,9 +104,7 @@ bool move_record_is_valid(const struct record *record);
 /* As memcmp orders them, a prefix first. */
 static inline bool key_before(struct bytes a, struct bytes b)
 {
-    size_t common = min_u64(a.size, b.size);
-    int order = common ? memcmp(a.data, b.data, common) : 0;
-    return order ? order < 0 : a.size < b.size;
+    return bytes_compare(a, b) < 0;
 }
 
 /* An empty `until` is no end. */

@@ -21,7 +21,7 @@ static inline void run_link_codec(struct codec *codec, struct run_link *link)
     CODEC(codec, link->balance, 8);
 }
 
-static inline void run_item_codec(struct codec *codec, struct run_item *item)
+static ALWAYS_INLINE void run_item_codec(struct codec *codec, struct run_item *item)
 {
     CODEC(codec, item->key.topic, 4);
     CODEC(codec, item->key.major, 8);

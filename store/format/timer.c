@@ -108,7 +108,7 @@ static void timer_codec(struct codec *codec, struct timer *timer)
     message_codec(codec, &timer->message);
 }
 
-void timer_encode(struct buffer *out, struct timer timer)
+FLATTEN void timer_encode(struct buffer *out, struct timer timer)
 {
     struct codec codec = codec_writer(out);
     timer_codec(&codec, &timer);
@@ -149,7 +149,7 @@ bool timer_is_valid(struct bytes value)
            timer_key_is_valid(timer.repeat.origin) && message_is_valid(&timer.message);
 }
 
-struct timer timer_decode(struct bytes value)
+FLATTEN struct timer timer_decode(struct bytes value)
 {
     struct timer timer = {0};
     struct codec codec = codec_reader(value);
@@ -173,7 +173,7 @@ enum status timer_check_whole(const struct timer *timer, struct error *error)
     return error_hint(error, "try again while another node's copy is fetched, or cancel it");
 }
 
-struct bytes timer_header(struct bytes value)
+FLATTEN struct bytes timer_header(struct bytes value)
 {
     struct codec codec = codec_reader(value);
     header_codec(&codec, &(struct timer){0});

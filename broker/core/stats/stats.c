@@ -87,7 +87,7 @@ static void check_day(struct stats *stats, uint64_t now_ms)
 
 uint64_t stats_now_ms(struct stats *stats)
 {
-    uint64_t now_ms = clock_monotonic_ms(stats->clock) - stats->began_ms;
+    uint64_t now_ms = minus_u64(clock_coarse_ms(stats->clock), stats->began_ms);
     if (now_ms >= stats->day_check_ms)
         check_day(stats, now_ms);
     return now_ms;

@@ -197,18 +197,22 @@ void window_deinit(struct window *window)
     wheel_destroy(window->wheel);
 }
 
+static void await_rate_notice(struct window *window, struct topic_timers *near, uint64_t due_ms)
+{
+    uint64_t noticed_ms = clock_wall_ms(window->store->options.clock) + window->notice_ms;
+    if (due_ms < noticed_ms && !topic_timers_claims_rate(window, near))
+        pacer_wait_until(&near->pacer, noticed_ms);
+}
+
 static void apply_schedule(struct window *window, struct topic_timers *near,
                            const struct record *record)
 {
-    uint64_t now_ms = clock_wall_ms(window->store->options.clock);
-    uint64_t noticed_ms = now_ms + window->notice_ms;
-    if (near->topic->controls.rate && record->key.due_ms < noticed_ms &&
-        !topic_timers_claims_rate(window, near))
-        pacer_wait_until(&near->pacer, noticed_ms);
+    if (near->topic->controls.rate)
+        await_rate_notice(window, near, record->key.due_ms);
 
     near->changed_at = record->position + record->size;
-    bool in_window = record->key.due_ms <= now_ms + window->window_ms;
-    if (in_window && timer_key_before(record->key, near->admit_until)) {
+    if (timer_key_before(record->key, near->admit_until) &&
+        record->key.due_ms <= clock_wall_ms(window->store->options.clock) + window->window_ms) {
         topic_timers_insert(window, near, record->key, record->timer);
     } else {
         topic_timers_cut(window, near, record->key);

@@ -44,7 +44,8 @@ static struct message read_message(const struct request *request, const struct f
     };
 }
 
-static void encode_sent(const struct op_caller *caller, const void *result, uint64_t wait_position)
+FLATTEN static void encode_sent(const struct op_caller *caller, const void *result,
+                                uint64_t wait_position)
 {
     const struct send_result *sent = result;
     struct reply_target to = reply_to(caller, wait_position);
