@@ -9,6 +9,12 @@
 
 struct folder;
 
+/* A turn ends once it has taken in this much. The log then commits those requests, and clients get
+ * their answers, while the next are handled. Firing also waits less for its turn. */
+enum {
+    REACTOR_TURN_BYTES = 64 * KIB
+};
+
 struct reactor {
     const char *name; /* "io_uring" or "epoll" */
     struct net net;   /* for listeners from socket.h, and the sockets that they accept */

@@ -261,9 +261,19 @@ static void turn(struct reactor *reactor, uint64_t wait_us)
 
     if (commit)
         commit->done(commit);
-    for (struct net_op *op; (op = LIST_POP(&batch, struct net_op, link));)
-        if (op->kind == FINISHED || attempt(poller, op))
-            op->done(op, op->result);
+    size_t received = 0;
+    for (struct net_op *op;
+         received < REACTOR_TURN_BYTES && (op = LIST_POP(&batch, struct net_op, link));) {
+        bool receives = op->kind == RECEIVE;
+        if (op->kind != FINISHED && !attempt(poller, op))
+            continue;
+        if (receives && op->result > 0)
+            received += (size_t)op->result;
+        op->done(op, op->result);
+    }
+    /* What is left goes first in the next turn. */
+    list_splice(&batch, &poller->ready);
+    list_splice(&poller->ready, &batch);
 }
 
 /* The kernel holds nothing of a socket's operations, and without turns nothing completes. */

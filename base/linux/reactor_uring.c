@@ -2,9 +2,9 @@
  * last step asked for and then sleeps.
  *
  * Receives share a ring of buffers. The kernel takes one only when data arrives, and we give it
- * back as soon as `done` returns, so every turn starts with all of them. A receive that finds none
- * joins the queue in which new receives wait too. A turn submits no more of that queue than there
- * are buffers, so whatever it submits is sure of one, and no socket is passed over twice. */
+ * back as soon as `done` returns. A receive that finds none joins the queue in which new receives
+ * wait too. A turn submits no more of that queue than there are buffers beside those of completions
+ * that wait, so whatever it submits is sure of one, and no socket is passed over twice. */
 #include "base/linux/reactor.h"
 
 #include <errno.h>
@@ -145,7 +145,8 @@ static void net_close(struct net *net, int socket)
 
 static void submit_receives(struct uring *uring)
 {
-    for (int i = 0; i < BUFFER_COUNT && !list_empty(&uring->receives); i++) {
+    for (unsigned i = io_uring_cq_ready(&uring->ring);
+         i < BUFFER_COUNT && !list_empty(&uring->receives); i++) {
         struct net_op *op = LIST_POP(&uring->receives, struct net_op, link);
         struct io_uring_sqe *entry = next_entry(uring, (uintptr_t)op);
         io_uring_prep_recv(entry, op->socket, NULL, NET_RECEIVE_BYTES_MAX, 0);
@@ -245,7 +246,8 @@ static bool take_completion(struct uring *uring, struct io_uring_cqe *completion
 static void submit_and_sleep(struct uring *uring, uint64_t wait_us)
 {
     struct eventfd_waker *eventfd_waker = &uring->reactor.eventfd_waker;
-    if (wait_us == 0 || !list_empty(&uring->receives) || !eventfd_waker_may_sleep(eventfd_waker)) {
+    if (wait_us == 0 || !list_empty(&uring->receives) || io_uring_cq_ready(&uring->ring) ||
+        !eventfd_waker_may_sleep(eventfd_waker)) {
         check_entered(io_uring_submit_and_get_events(&uring->ring));
     } else {
         struct __kernel_timespec limit = {(long long)(wait_us / 1000000),
@@ -265,8 +267,11 @@ static void turn(struct reactor *reactor, uint64_t wait_us)
 
     /* Counted first: what a completion starts must end on a later turn. */
     struct io_uring_cqe completion;
+    size_t received = 0;
     for (unsigned left = io_uring_cq_ready(&uring->ring);
-         left > 0 && take_completion(uring, &completion); left--) {
+         left > 0 && received < REACTOR_TURN_BYTES && take_completion(uring, &completion); left--) {
+        if (completion.flags & IORING_CQE_F_BUFFER && completion.res > 0)
+            received += (size_t)completion.res;
         if (completion.user_data >= TAG_COUNT)
             complete_net(uring, io_uring_cqe_get_data(&completion), completion.res,
                          completion.flags);
