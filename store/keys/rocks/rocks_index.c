@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/memory.h"
+#include "base/array.h"
 #include "base/pack.h"
 #include "store/keys/key_history.h"
 #include "store/keys/rocks/rocks_folder.h"
@@ -21,6 +21,14 @@
 
 /* The pointer and length that RocksDB takes. */
 #define SLICE(bytes) (const char *)(bytes).data, (bytes).size
+
+/* A put or a removal that is not in the write batch yet. Its key is followed by its stored value.
+ */
+struct change {
+    size_t at; /* in `changed` */
+    size_t key_size;
+    size_t value_size; /* 0 for a removal */
+};
 
 struct rocks_index {
     struct key_index interface;
@@ -38,8 +46,10 @@ struct rocks_index {
     /* The dispatch thread's own. */
     rocksdb_writebatch_t *batch;
     bool batch_has_puts;
-    struct buffer stored;
-    uint64_t review_at_ms; /* monotonic time */
+    ARRAY(struct change) changes;
+    struct buffer changed;
+
+    uint64_t review_at_ms; /* monotonic time; only for the thread that flushes */
 };
 
 static struct rocks_index *rocks_of(struct key_index *index)
@@ -247,32 +257,73 @@ static void index_put(struct key_index *index, struct bytes key, struct bytes va
 {
     ASSERT(value.size > 0);
     struct rocks_index *rocks = rocks_of(index);
-    rocks->stored.size = 0;
-    buffer_append(&rocks->stored, value);
-    pack_u64(&rocks->stored, expires_ms);
-    rocksdb_writebatch_put(rocks->batch, SLICE(key), SLICE(rocks->stored));
+    ARRAY_PUSH(&rocks->changes, {rocks->changed.size, key.size, value.size + EXPIRY_BYTES});
+    buffer_append(&rocks->changed, key);
+    buffer_append(&rocks->changed, value);
+    pack_u64(&rocks->changed, expires_ms);
     rocks->batch_has_puts = true;
 }
 
 static void index_remove(struct key_index *index, struct bytes key)
 {
-    rocksdb_writebatch_delete(rocks_of(index)->batch, SLICE(key));
+    struct rocks_index *rocks = rocks_of(index);
+    ARRAY_PUSH(&rocks->changes, {rocks->changed.size, key.size, 0});
+    buffer_append(&rocks->changed, key);
+}
+
+static struct bytes key_of(const struct change *change, const struct buffer *changed)
+{
+    return bytes_of(changed->data + change->at, change->key_size);
+}
+
+/* By key, and then oldest first. */
+static int compare_changes(const void *left, const void *right, void *changed)
+{
+    const struct change *a = left;
+    const struct change *b = right;
+    int order = bytes_compare(key_of(a, changed), key_of(b, changed));
+    return order ? order : (a->at > b->at) - (a->at < b->at);
+}
+
+/* RocksDB inserts a key much faster next to the one before, so it gets them in order. */
+static void batch_changes(struct rocks_index *rocks)
+{
+    if (rocks->changes.count == 0)
+        return;
+    qsort_r(rocks->changes.items, rocks->changes.count, sizeof(struct change), compare_changes,
+            &rocks->changed);
+    ARRAY_EACH (change, &rocks->changes) {
+        struct bytes key = key_of(change, &rocks->changed);
+        struct bytes stored = bytes_of(key.data + key.size, change->value_size);
+        if (change != ARRAY_LAST(&rocks->changes) &&
+            bytes_equal(key, key_of(change + 1, &rocks->changed)))
+            continue;
+        if (stored.size)
+            rocksdb_writebatch_put(rocks->batch, SLICE(key), SLICE(stored));
+        else
+            rocksdb_writebatch_delete(rocks->batch, SLICE(key));
+    }
+    rocks->changes.count = rocks->changed.size = 0;
 }
 
 static void index_remove_range(struct key_index *index, struct bytes first, struct bytes end)
 {
-    rocksdb_writebatch_delete_range(rocks_of(index)->batch, SLICE(first), SLICE(end));
+    struct rocks_index *rocks = rocks_of(index);
+    batch_changes(rocks);
+    rocksdb_writebatch_delete_range(rocks->batch, SLICE(first), SLICE(end));
 }
 
 static void forget_batch(struct rocks_index *rocks)
 {
     rocksdb_writebatch_clear(rocks->batch);
     rocks->batch_has_puts = false;
+    rocks->changes.count = rocks->changed.size = 0;
 }
 
 static enum status index_apply(struct key_index *index, struct error *error)
 {
     struct rocks_index *rocks = rocks_of(index);
+    batch_changes(rocks);
     if (rocksdb_writebatch_count(rocks->batch) == 0)
         return STATUS_OK;
 
@@ -357,7 +408,8 @@ void rocks_index_destroy(struct key_index *index)
         return;
     struct rocks_index *rocks = rocks_of(index);
     close_database(rocks);
-    buffer_deinit(&rocks->stored);
+    free(rocks->changes.items);
+    buffer_deinit(&rocks->changed);
     rocksdb_writebatch_destroy(rocks->batch);
     pthread_mutex_destroy(&rocks->opening);
     rocksdb_writeoptions_destroy(rocks->writing);
