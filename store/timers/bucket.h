@@ -1,9 +1,10 @@
 /* bucket.h: divides due times into buckets, each of which has its own segment files.
  *
  * Near buckets have the configured width, and each level further out is 32 times as wide: by
- * default 30 minutes, 16 hours, then 21 days. A wide bucket is split shortly before it begins.
- * The layout is this node's own. Reads look at every bucket that covers a time, so nothing
- * depends on a split being punctual, or on the width staying the same between runs. */
+ * default 30 minutes, 16 hours, then 21 days. Shortly before a wide bucket begins, narrower ones
+ * take its place for all that is written from then on. The layout is this node's own. Reads look at
+ * every bucket that covers a time, so nothing depends on whether the wide one is split, or on the
+ * width staying the same between runs. */
 #pragma once
 
 #include <stdbool.h>

@@ -3,7 +3,9 @@
 enum {
     RUNS_MAX = 32,
     SKIP_COST_BYTES = 256,
-    REST_MS_MIN = 1000, /* between attempts at one compaction, however narrow the buckets */
+    ROOM_SHARE = 8, /* timer files matter once they take an eighth of the room that is left */
+    FIRED_PER_PENDING = 64, /* while they do not, it takes this many to make a sweep worth it */
+    REST_MS_MIN = 1000,     /* between attempts at one compaction, however narrow the buckets */
 };
 
 enum urgency {
@@ -44,9 +46,12 @@ static uint64_t input_bytes(const struct compaction *compaction, const struct pl
 
 static bool fits(const struct compaction *compaction, const struct plan *plan)
 {
-    struct disk *disk = compaction->timers->cache->files->disk;
-    uint64_t needed = compaction->spare_bytes + input_bytes(compaction, plan);
-    return disk->free_bytes(disk) >= (int64_t)needed;
+    return compaction->room_bytes >= (int64_t)input_bytes(compaction, plan);
+}
+
+static bool takes_much_room(const struct compaction *compaction, uint64_t bytes)
+{
+    return (int64_t)(ROOM_SHARE * bytes) > compaction->room_bytes;
 }
 
 static void consider(const struct compaction *compaction, struct plan *best,
@@ -66,30 +71,56 @@ static void consider(const struct compaction *compaction, struct plan *best,
     }
 }
 
-/* Marks every segment for sweeping once they hold more dead items than pending timers, so that a
- * sweep copies no more than it frees. Returns when to look again. */
+static bool has_begun(const struct compaction *compaction, struct bucket bucket, uint64_t now_ms)
+{
+    return bucket.start_ms <= now_ms + compaction->timers->narrow_ms;
+}
+
+/* Marks segments for sweeping once they hold more dead items than there are pending timers, so that
+ * a sweep copies no more than it frees. Buckets that have begun are emptying by themselves, and
+ * are swept only if room is short or hardly anything is left. Returns when to look again. */
 static uint64_t plan_sweep(struct compaction *compaction, uint64_t now_ms)
 {
     const struct timers *timers = compaction->timers;
     uint64_t stored = 0;
+    uint64_t stored_later = 0;
+    uint64_t bytes = 0;
     ARRAY_EACH (each, &timers->segments.list) {
         if ((*each)->kept_ms)
             continue;
         if ((*each)->to_sweep)
             return NEVER;
-        ARRAY_EACH (run, &(*each)->runs)
+        bytes += (*each)->size;
+        ARRAY_EACH (run, &(*each)->runs) {
             stored += run->items;
+            stored_later += has_begun(compaction, (*each)->bucket, now_ms) ? 0 : run->items;
+        }
     }
-    if (stored <= 2 * timer_counts_pending(&timers->catalog->totals))
+    uint64_t pending = timer_counts_pending(&timers->catalog->totals);
+    bool sweeps_all =
+        stored > pending * (takes_much_room(compaction, bytes) ? 2 : FIRED_PER_PENDING);
+    if (!sweeps_all && stored_later <= 2 * pending)
         return NEVER;
 
     compaction->swept_ms = min_u64(compaction->swept_ms, now_ms);
     if (now_ms < compaction->swept_ms + rest_ms(compaction, 32))
         return compaction->swept_ms + rest_ms(compaction, 32);
     compaction->swept_ms = now_ms;
+    /* A wide bucket may hold the timers whose tombstones are in later, narrower ones. */
     ARRAY_EACH (each, &timers->segments.list)
-        (*each)->to_sweep = true;
+        (*each)->to_sweep = sweeps_all || (*each)->bucket.width_ms > timers->narrow_ms ||
+                            !has_begun(compaction, (*each)->bucket, now_ms);
     return NEVER;
+}
+
+/* Splitting copies every timer, only so that the space of those that fire is freed sooner. */
+static uint64_t split_ms(const struct compaction *compaction, struct segment *segment,
+                         uint64_t now_ms)
+{
+    uint64_t due_ms = bucket_split_ms(compaction->timers->narrow_ms, segment->bucket, now_ms);
+    struct plan plan = {segment, .urgency = URGENCY_SPLIT};
+    return due_ms > now_ms || takes_much_room(compaction, input_bytes(compaction, &plan)) ? due_ms
+                                                                                          : NEVER;
 }
 
 static struct plan choose(struct compaction *compaction, uint64_t now_ms)
@@ -113,9 +144,9 @@ static struct plan choose(struct compaction *compaction, uint64_t now_ms)
         uint64_t past_ms =
             max_u64(bucket_end_ms(segment->bucket), segment->written_ms) + rest_ms(compaction, 4);
         past_ms = max_u64(past_ms, segment->held_ms);
-        uint64_t split_ms = bucket_split_ms(compaction->timers->narrow_ms, segment->bucket, now_ms);
 
-        consider(compaction, &best, segment, URGENCY_SPLIT, split_ms, now_ms);
+        consider(compaction, &best, segment, URGENCY_SPLIT, split_ms(compaction, segment, now_ms),
+                 now_ms);
         consider(compaction, &best, segment, URGENCY_CROWDED,
                  segment->runs.count >= RUNS_MAX ? 0 : NEVER, now_ms);
         consider(compaction, &best, segment, URGENCY_REPAIR, segment->damaged ? 0 : NEVER, now_ms);
@@ -191,6 +222,8 @@ enum status compaction_start(struct compaction *compaction, uint64_t now_ms, uin
 {
     ASSERT(!compaction->running);
     struct timers *timers = compaction->timers;
+    struct disk *disk = timers->cache->files->disk;
+    compaction->room_bytes = disk->free_bytes(disk) - (int64_t)compaction->spare_bytes;
     struct plan plan = choose(compaction, now_ms);
     *again_ms = plan.again_ms;
     if (!plan.segment)

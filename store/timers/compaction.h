@@ -2,11 +2,11 @@
  * timers that are still pending to the buckets where they now belong. It runs for five reasons,
  * most urgent first:
  *
- *   - a wide bucket that is about to begin is split;
+ *   - a wide bucket that is about to begin is split, if it is large beside the free space;
  *   - a segment with 32 runs becomes one run, so that a seek has few to try;
  *   - a damaged segment is rewritten, with lost timers taken from the log or another node;
  *   - a bucket that is past is removed, usually with nothing left to write;
- *   - once most stored timers are dead, every bucket is rewritten to free the space.
+ *   - once most stored timers are dead, buckets are rewritten to free the space.
  *
  * The last two leave a bucket alone while most of it is timers that a pause or a rate holds.
  *
@@ -24,6 +24,7 @@ struct compaction {
     struct timers *timers;
     uint64_t spare_bytes; /* disk space that compaction must leave free */
 
+    int64_t room_bytes; /* free beyond that, when a compaction was last chosen */
     bool running;
     bool awaits_repair; /* its last step stopped at a timer whose repair is pending */
     bool may_copy;      /* false if the disk is too full: it gives up at the first pending timer */

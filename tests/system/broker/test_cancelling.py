@@ -169,7 +169,7 @@ def test_cancels_cut_off_by_a_kill_can_be_resent(start_broker, count):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("count", [100, pytest.param(10_000, marks=long)])
-def test_a_far_cancel_holds_through_log_expiry_splits_and_restarts(start_broker, count):
+def test_a_far_cancel_holds_through_log_expiry_and_restarts(start_broker, count):
     broker = start_broker(log_file_size="64KB", checkpoint_interval="100ms", retention="200ms")
     client, sent, due_ms = broker.client(), numbered(count), now_ms() + YEAR
     cancels = schedule(client, "orders", sent, [due_ms] * count)
@@ -182,12 +182,13 @@ def test_a_far_cancel_holds_through_log_expiry_splits_and_restarts(start_broker,
         return client.status()["log"]["start"] > cancelled_at
 
     wait_for(has_expired, "the cancels to leave the log")
-    wide = set(broker.files("timers-*"))
-    broker.restart_at(due_ms - DAY, kill=True, retention="1h")
-    wait_for(lambda: wide.isdisjoint(broker.files("timers-*")), "the bucket to split")
+    client = broker.restart_at(due_ms - DAY, kill=True, retention="1h").client()
+    # This tombstone goes to a narrower bucket than its timer is in.
+    assert all(were_pending(client, cancels[-1:]))
+    control.checkpoint(client)
 
     client = broker.restart_at(due_ms, kill=True).client()
-    assert bodies(delivered_through(client, "orders", due_ms)) == sent[count // 5 :]
+    assert bodies(delivered_through(client, "orders", due_ms)) == sent[count // 5 : -1]
 
 
 def test_cancels_work_while_a_full_disk_refuses_sends(broker, client, topic):
