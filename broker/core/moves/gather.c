@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/id_set.h"
+#include "broker/core/moves/read_ahead.h"
 #include "broker/core/topics.h"
 #include "proto/model/properties.h"
 #include "store/keys/handle_entry.h"
@@ -15,7 +16,7 @@ enum {
     ITEM_OVERHEAD_BYTES = 200, /* at most, in a batch: its lengths, and two homes */
     ITEMS_MAX = 2048,          /* of one kind, which bounds the work of one turn on both sides */
     VISITS_MAX = 16 * ITEMS_MAX,
-    READ_MS_MAX = 20, /* on a slow disk, so that firings and look-ups get their turn */
+    READ_MS_MAX = 10, /* on a slow disk, so that firings and look-ups get their turn */
 };
 
 /* The last change to one entry of the key index. */
@@ -33,8 +34,12 @@ struct gather {
     struct bytes owners;
     struct bytes previous_owners;
     size_t bytes_max;
+    struct key_choice to_move;
+    _Atomic bool abandoned;
 
     /* The dispatch thread's, until it has finished. */
+    struct read_ahead *read_ahead; /* only for GATHER_KEYS */
+    bool has_read_ahead;           /* instead of gathering, which is still to be done */
     struct arena found;
     gathered_list items;
     size_t bytes;
@@ -43,7 +48,6 @@ struct gather {
 
     /* The event loop's. */
     bool finished;
-    bool abandoned;
     struct key_sink sink;
     const struct record *applying;
     struct arena noted;
@@ -57,6 +61,12 @@ static bool is_moving(const struct gather *gather, struct bytes key)
 {
     return bytes_equal(names_choose(gather->owners, key), gather->plan.taker) &&
            bytes_equal(names_choose(gather->previous_owners, key), gather->self);
+}
+
+static bool is_still_to_move(const struct key_choice *choice, struct bytes key)
+{
+    const struct gather *gather = CONTAINER_OF(choice, const struct gather, to_move);
+    return !key_before(key, gather->plan.from.name) && is_moving(gather, key);
 }
 
 static struct bytes keep(struct arena *arena, struct bytes bytes)
@@ -151,7 +161,7 @@ static bool visit_keyed(struct key_visitor *visitor, struct key_entry entry)
     if (!is_moving(gather, key) || gather->bytes - scan->first_bytes > BATCH_BYTES_MAX)
         return true; /* a single key with so many entries loses the rest */
 
-    enum index_key_kind kind = index_key_split(entry.key).kind;
+    enum index_key_kind kind = index_key_kind(entry.key);
     struct key_state state =
         kind == INDEX_BUSINESS_KEY ? key_state_decode(entry.value, key) : (struct key_state){0};
     if (state.kind == KEY_PENDING)
@@ -245,7 +255,7 @@ static enum status read_timers(struct gather *gather, struct timers *timers, str
             break;
         }
         value.size = 0;
-        status = timers_read(timers, gather->plan.topic, item->key, &value, error);
+        status = read_ahead_get(gather->read_ahead, timers, key, item->key, &value, error);
         if (status != STATUS_OK)
             break;
         if (value.size && timer_decode(buffer_bytes(&value)).lost) {
@@ -301,7 +311,7 @@ static bool visit_unkeyed(struct key_visitor *visitor, struct key_entry entry)
     if (is_full(scan))
         return !stop_at(gather, entry.key);
     /* The heir knows better what has become of the timers that it was given. */
-    if (index_key_split(entry.key).kind != INDEX_HANDLE ||
+    if (index_key_kind(entry.key) != INDEX_HANDLE ||
         !bytes_equal(handle_entry_decode(entry.value).taker, gather->plan.taker))
         add(gather, copy_entry(&gather->found, entry));
     return true;
@@ -331,6 +341,11 @@ static enum status read_unkeyed(struct gather *gather, struct key_index *index, 
 static enum status run(struct job *job, const struct job_tools *tools, struct error *error)
 {
     struct gather *gather = CONTAINER_OF(job, struct gather, job);
+    job->stays = gather->read_ahead && !gather->abandoned &&
+                 read_ahead_fill(gather->read_ahead, tools->timers, &gather->to_move);
+    gather->has_read_ahead |= job->stays;
+    if (gather->has_read_ahead || gather->abandoned)
+        return STATUS_OK;
     if (gather->plan.kind == GATHER_KEYS)
         return read_keys(gather, tools, error);
     if (gather->plan.kind == GATHER_TIMERS)
@@ -340,9 +355,36 @@ static enum status run(struct job *job, const struct job_tools *tools, struct er
 
 /* ---- On the event loop ---- */
 
+static void forget_changes(struct gather *gather)
+{
+    struct change *first = gather->changes;
+    HASH_CLEAR(hh, gather->changes);
+    HASH_EACH (change, first)
+        free(change);
+    arena_clear(&gather->noted);
+    gather->change_bytes = gather->limit.size = 0;
+}
+
+static void ask_dispatch(struct gather *gather)
+{
+    gather->job.position = store_end(&gather->core->store);
+    store_ask_dispatch(&gather->core->store, &gather->job);
+}
+
 static void finish(struct job *job, bool ran)
 {
     struct gather *gather = CONTAINER_OF(job, struct gather, job);
+    if (ran && gather->has_read_ahead && !gather->abandoned) {
+        /* That took so long that the changes meanwhile would have cut the batch short. */
+        gather->has_read_ahead = false;
+        forget_changes(gather);
+        ask_dispatch(gather);
+        return;
+    }
+    if (ran && gather->read_ahead && !gather->abandoned)
+        read_ahead_keep(gather->core, gather->read_ahead);
+    else
+        read_ahead_destroy(gather->read_ahead);
     gather->finished = true;
     if (!ran)
         job->status = error_set(&job->error, STATUS_BUSY, "the broker is stopping");
@@ -392,12 +434,14 @@ struct gather *gather_start(struct core *core, struct gather_plan plan)
     const struct topic *topic = catalog_topic(&core->store.catalog, plan.topic);
     struct gather *gather = NEW(struct gather);
     *gather = (struct gather){
-        .job = {.run = run, .finish = finish, .position = store_end(&core->store)},
+        .job = {.run = run, .finish = finish},
         .core = core,
         .plan = plan,
         .self = core_name(core),
         /* A batch is an atomic group, which no checkpoint can fall inside. */
         .bytes_max = min_u64(core->store.options.checkpoint_bytes / 32 + 1, BATCH_BYTES_MAX),
+        .to_move.includes = is_still_to_move,
+        .read_ahead = plan.kind == GATHER_KEYS ? read_ahead_claim(core, &plan) : NULL,
         .sink = {.set = note_change, .retention_ms = core->settings->retention_ms},
     };
     gather->plan.taker = keep(&gather->fixed, plan.taker);
@@ -405,7 +449,7 @@ struct gather *gather_start(struct core *core, struct gather_plan plan)
     gather->owners = keep(&gather->fixed, topic->key_owners);
     gather->previous_owners =
         keep(&gather->fixed, key_move_decode(topic->key_move).previous_owners);
-    store_ask_dispatch(&core->store, &gather->job);
+    ask_dispatch(gather);
     return gather;
 }
 
@@ -416,13 +460,9 @@ void gather_destroy(struct gather *gather)
     gather->abandoned = true;
     if (!gather->finished)
         return;
-    struct change *first = gather->changes;
-    HASH_CLEAR(hh, gather->changes);
-    HASH_EACH (change, first)
-        free(change);
+    forget_changes(gather);
     id_set_deinit(&gather->cancelled);
     free(gather->items.items);
-    arena_clear(&gather->noted);
     arena_clear(&gather->found);
     arena_clear(&gather->fixed);
     free(gather);
@@ -473,7 +513,7 @@ static int compare_items(const void *left, const void *right)
         return a->timer.size ? -1 : 1;
     if (a->timer.size)
         return timer_key_before(b->key, a->key) - timer_key_before(a->key, b->key);
-    return key_before(b->entry.key, a->entry.key) - key_before(a->entry.key, b->entry.key);
+    return bytes_compare(a->entry.key, b->entry.key);
 }
 
 void gather_result(const struct gather *gather, struct gather_result *result)

@@ -4,6 +4,7 @@
 #include "broker/core/moves/gather.h"
 #include "broker/core/moves/plan.h"
 #include "broker/core/moves/portable.h"
+#include "broker/core/moves/read_ahead.h"
 #include "broker/core/topics.h"
 
 enum {
@@ -65,10 +66,12 @@ void give_prepare(struct core *core)
         return;
     struct gather_plan plan;
     bool has_work = core->topology.heir.size || plan_topics_left(core);
-    if (has_work && (choose(core, &plan) || drain_step(core, &plan)))
+    if (has_work && (choose(core, &plan) || drain_step(core, &plan))) {
         moves->gather = gather_start(core, plan);
-    else
-        moves->gather_ms = now_ms + RETRY_MS;
+        return;
+    }
+    read_ahead_discard(core);
+    moves->gather_ms = now_ms + RETRY_MS;
 }
 
 struct bytes give_taker(const struct core *core)

@@ -2,6 +2,7 @@
 
 #include "broker/core/moves/drain.h"
 #include "broker/core/moves/plan.h"
+#include "broker/core/moves/read_ahead.h"
 
 void moves_apply(struct core *core, const struct record *record)
 {
@@ -20,6 +21,7 @@ void moves_stop(struct core *core)
 {
     struct moves *moves = &core->moves;
     gather_destroy(moves->gather);
+    read_ahead_destroy(moves->read_ahead);
     *moves = (struct moves){.outbox_end = moves->outbox_end};
 }
 

@@ -6,13 +6,15 @@
 
 struct core;
 struct gather;
+struct read_ahead;
 
 /* Zeroed, it is ready. */
 struct moves {
-    struct gather *gather; /* the next batch; NULL if none is being read */
-    uint64_t gather_ms;    /* monotonic: none is started before then */
-    uint64_t give_ms;      /* monotonic: none is given before then */
-    uint32_t topic;        /* where the search for something to give goes on */
+    struct gather *gather;         /* the next batch; NULL if none is being read */
+    struct read_ahead *read_ahead; /* what the last gather has left for the next; may be NULL */
+    uint64_t gather_ms;            /* monotonic: none is started before then */
+    uint64_t give_ms;              /* monotonic: none is given before then */
+    uint32_t topic;                /* where the search for something to give goes on */
 
     uint64_t outbox_end;    /* the log position after the outbox was last filled */
     uint64_t outbox_ms;     /* monotonic: when that was */

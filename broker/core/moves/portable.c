@@ -77,7 +77,7 @@ struct batch_item portable_entry(struct portable *portable, struct key_entry ent
     struct batch_item item = {.time_ms = entry.expires_ms,
                               .name = bytes_after(entry.key, sizeof(uint32_t)),
                               .value = entry.value};
-    enum index_key_kind kind = index_key_split(entry.key).kind;
+    enum index_key_kind kind = index_key_kind(entry.key);
     if (kind == INDEX_BUSINESS_KEY)
         item.value = portable_state(portable, entry.value);
     else if (kind == INDEX_EVENT || kind == INDEX_RESEND || kind == INDEX_OUTCOME)

@@ -1,0 +1,36 @@
+/* read_ahead.h: reads the timers of a handover, which a gather asks for in the order of their keys.
+ *
+ * At first it reads each timer by itself. Once that has cost a fair part of a pass over the whole
+ * topic, it makes that pass, and copies the timers that are still to move into a spool. A timer
+ * never changes under its id, so nothing that happens afterwards can make a copy wrong.
+ *
+ * It lasts from one gather to the next. While a gather has it, only the dispatch thread uses it. */
+#pragma once
+
+#include "broker/core/moves/gather.h"
+
+/* Takes the one that `core` has kept if that serves the same handover, and else makes one. */
+struct read_ahead *read_ahead_claim(struct core *core, const struct gather_plan *plan);
+
+/* Lets `core` keep it for the next gather. */
+void read_ahead_keep(struct core *core, struct read_ahead *read_ahead);
+
+/* Has another thread destroy the one that `core` has kept, if there is one. */
+void read_ahead_discard(struct core *core);
+
+/* Harmless on NULL. */
+void read_ahead_destroy(struct read_ahead *read_ahead);
+
+/* Which keys are still to move. */
+struct key_choice {
+    bool (*includes)(const struct key_choice *choice, struct bytes business_key);
+};
+
+/* Does a few milliseconds of the pass, if that is due or under way. Returns whether it did. */
+bool read_ahead_fill(struct read_ahead *read_ahead, struct timers *timers,
+                     const struct key_choice *choice);
+
+/* As timers_read. It is fastest if the business keys rise from call to call. */
+enum status read_ahead_get(struct read_ahead *read_ahead, struct timers *timers,
+                           struct bytes business_key, struct timer_key key, struct buffer *value,
+                           struct error *error);
