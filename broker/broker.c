@@ -52,6 +52,7 @@ enum status broker_open(const struct broker_host *host, struct broker **broker, 
         .logger = host->logger,
         .loop_waker = host->wakers[BROKER_LOOP],
         .dispatch_waker = host->wakers[BROKER_DISPATCH],
+        .saver_waker = host->wakers[BROKER_SAVER],
         .reader_wakers = &host->wakers[BROKER_READER],
         .seed = host->seed,
         .replica = replica_meta.replica_set.group != 0,
@@ -224,7 +225,10 @@ uint64_t broker_step(struct broker *broker, enum broker_thread thread)
         return step_loop(broker);
     if (thread == BROKER_DISPATCH)
         return wait_us(dispatch_step(&store->dispatch), 0);
-    reader_step(&store->readers[thread - BROKER_READER]);
+    if (thread == BROKER_SAVER)
+        saver_step(&store->dispatch.saver, &store->options);
+    else
+        reader_step(&store->readers[thread - BROKER_READER]);
     return NEVER;
 }
 

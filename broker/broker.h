@@ -22,6 +22,7 @@
 enum broker_thread {
     BROKER_LOOP,
     BROKER_DISPATCH,
+    BROKER_SAVER,
     BROKER_READER, /* the first of several */
     BROKER_THREAD_COUNT = BROKER_READER + STORE_READERS
 };

@@ -261,6 +261,13 @@ static enum status with_signal_thread(struct process *process, struct error *err
     return error->status;
 }
 
+static const char *thread_name(enum broker_thread role)
+{
+    if (role >= BROKER_READER)
+        return "duemq-reader";
+    return role == BROKER_DISPATCH ? "duemq-dispatch" : "duemq-saver";
+}
+
 static enum status with_workers(struct process *process, struct error *error)
 {
     enum status status = STATUS_OK;
@@ -269,9 +276,7 @@ static enum status with_workers(struct process *process, struct error *error)
         struct side_thread *thread = &process->threads[role];
         thread->broker = process->broker;
         thread->role = role;
-        status = worker_start(&thread->worker,
-                              role == BROKER_DISPATCH ? "duemq-dispatch" : "duemq-reader",
-                              step_side_thread, thread, error);
+        status = worker_start(&thread->worker, thread_name(role), step_side_thread, thread, error);
     }
     if (status == STATUS_OK)
         status = with_signal_thread(process, error);

@@ -19,6 +19,7 @@ struct store_options {
     const struct logger *logger;
     struct waker *loop_waker;
     struct waker *dispatch_waker;
+    struct waker *saver_waker;
     struct waker *const *reader_wakers;
     uint64_t seed; /* gives a new store its salt */
     bool replica;  /* the log after the checkpoint may be uncommitted, so it opens as a slave */
@@ -30,6 +31,6 @@ struct store_options {
     _Atomic uint64_t retention_ms;
     _Atomic uint64_t retention_bytes; /* 0: no limit */
     uint64_t scrub_interval_ms;       /* 0: never */
-    uint64_t cache_bytes;
+    uint64_t cache_bytes; /* for the blocks that dispatch reads; as much again for the key filter */
     _Atomic uint64_t spare_bytes; /* disk space that compaction and retention leave free */
 };

@@ -16,8 +16,9 @@
 
 #define LOCK_NAME "lock"
 
-/* For smaller writes, starting write-back costs more than it saves. */
-#define WRITE_BACK_BYTES_MIN (256 * KIB)
+/* Write-back starts whenever a file grows by this much. That shortens the sync to come, and the
+ * log's commits never queue behind a large one. */
+#define WRITE_BACK_BYTES (256 * KIB)
 
 /* Messages are not for every user of the machine to read. */
 enum {
@@ -107,9 +108,11 @@ static int file_write(struct disk *disk, int file, uint64_t offset, struct bytes
             return written < 0 ? -errno : -EIO;
         total += (size_t)written;
     }
-    /* Starting write-back now shortens the sync to come. Any error is left for that to report. */
-    if (bytes.size >= WRITE_BACK_BYTES_MIN)
-        (void)sync_file_range(file, (off_t)offset, (off_t)bytes.size, SYNC_FILE_RANGE_WRITE);
+    /* Any error is left for the sync to report. */
+    uint64_t start = offset / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
+    uint64_t end = (offset + bytes.size) / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
+    if (end > start)
+        (void)sync_file_range(file, (off_t)start, (off_t)(end - start), SYNC_FILE_RANGE_WRITE);
     return 0;
 }
 

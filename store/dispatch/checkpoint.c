@@ -7,7 +7,8 @@ enum {
     CHECKPOINT_BYTES_MAX = 2047 * MIB
 };
 
-static void encode(struct buffer *out, uint64_t salt, uint64_t number, struct checkpoint checkpoint)
+void checkpoint_encode(struct buffer *out, uint64_t salt, uint64_t number,
+                       struct checkpoint checkpoint)
 {
     struct codec codec = codec_writer(out);
     file_stamp_append(out, FILE_CHECKPOINT, catalog_format_level(checkpoint.catalog));
@@ -23,14 +24,11 @@ static void encode(struct buffer *out, uint64_t salt, uint64_t number, struct ch
     pack_at(out->data + FILE_STAMP_BYTES, checksum, 8);
 }
 
-enum status checkpoint_write(struct files *files, uint64_t number, struct checkpoint checkpoint,
+enum status checkpoint_write(struct files *files, uint64_t number, struct bytes manifest,
                              struct error *error)
 {
     struct file_name name = file_name((struct file_id){FILE_CHECKPOINT, number});
-    struct buffer bytes = {0};
-    encode(&bytes, files->salt, number, checkpoint);
-    int result = disk_replace(files->disk, UNFINISHED_NAME, name.text, buffer_bytes(&bytes));
-    buffer_deinit(&bytes);
+    int result = disk_replace(files->disk, UNFINISHED_NAME, name.text, manifest);
     if (result < 0)
         return error_system(error, -result, "cannot write %s/%s", files->disk->path, name.text);
     return STATUS_OK;
@@ -139,10 +137,27 @@ struct checkpoint_needs checkpoint_needs(uint64_t number, struct checkpoint chec
     return needs;
 }
 
+static const struct needed_file *find_needed(const struct checkpoint_needs *needs,
+                                             struct file_id id)
+{
+    return needs->files.count ? bsearch(&id, needs->files.items, needs->files.count,
+                                        sizeof(struct needed_file), file_id_compare)
+                              : NULL;
+}
+
 bool checkpoint_needs_file(const struct checkpoint_needs *needs, struct file_id id)
 {
-    if (id.kind == FILE_CHECKPOINT)
-        return id.number == needs->number;
-    return needs->files.count && bsearch(&id, needs->files.items, needs->files.count,
-                                         sizeof(struct needed_file), file_id_compare);
+    return id.kind == FILE_CHECKPOINT ? id.number == needs->number : find_needed(needs, id) != NULL;
+}
+
+file_list checkpoint_grown_files(const struct checkpoint_needs *needs,
+                                 const struct checkpoint_needs *older)
+{
+    file_list grown = {0};
+    ARRAY_EACH (needed, &needs->files) {
+        const struct needed_file *before = find_needed(older, needed->id);
+        if (needed->size > (before ? before->size : 0))
+            ARRAY_PUSH(&grown, needed->id);
+    }
+    return grown;
 }

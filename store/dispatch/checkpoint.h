@@ -19,8 +19,12 @@ struct checkpoint {
     struct keys *keys;
 };
 
+/* Fills an empty buffer with the manifest. */
+void checkpoint_encode(struct buffer *out, uint64_t salt, uint64_t number,
+                       struct checkpoint checkpoint);
+
 /* Appears whole or not at all. The files it names must have been synced. */
-enum status checkpoint_write(struct files *files, uint64_t number, struct checkpoint checkpoint,
+enum status checkpoint_write(struct files *files, uint64_t number, struct bytes manifest,
                              struct error *error);
 
 /* Fills empty parts, and sets the salt of `files`. After a failure the parts can only be freed. */
@@ -43,3 +47,8 @@ struct checkpoint_needs checkpoint_needs(uint64_t number, struct checkpoint chec
 
 /* Whether `id` is that checkpoint, or a derived file that it names. */
 bool checkpoint_needs_file(const struct checkpoint_needs *needs, struct file_id id);
+
+/* The files that are new since `older`, or longer, and so must be synced. Free `items` when done.
+ */
+file_list checkpoint_grown_files(const struct checkpoint_needs *needs,
+                                 const struct checkpoint_needs *older);

@@ -68,6 +68,7 @@ void dispatch_init(struct dispatch *dispatch, const struct store_options *option
     dispatch->cache.on_damage = note_damage;
     repair_queue_init(&dispatch->repair_queue, options->clock, options->loop_waker,
                       options->dispatch_waker);
+    key_filter_init(&dispatch->keys.filter, options->cache_bytes);
     list_init(&dispatch->waiting_jobs);
     list_init(&dispatch->pins);
 }
@@ -80,6 +81,8 @@ void dispatch_deinit(struct dispatch *dispatch)
         notice_destroy(notice);
 
     free(dispatch->last.files.items);
+    save_deinit(&dispatch->saver.save);
+    key_filter_deinit(&dispatch->keys.filter);
     retention_deinit(&dispatch->retention);
     scrub_deinit(&dispatch->scrub);
     repair_queue_deinit(&dispatch->repair_queue);
@@ -241,6 +244,10 @@ static void count_damaged(struct dispatch *dispatch)
 /* How long until a checkpoint is due. */
 static uint64_t checkpoint_wait_ms(const struct dispatch *dispatch)
 {
+    if (dispatch->timers.flush.running)
+        return 0;
+    if (dispatch_is_saving(dispatch))
+        return NEVER; /* the saver wakes this thread */
     if (must_save(dispatch) || dispatch->hurried)
         return full_wait_ms(dispatch);
     if (!dispatch->unsaved && dispatch->scan.position == dispatch->queue_index.end)
@@ -274,14 +281,16 @@ static enum status work(struct dispatch *dispatch, uint64_t *wait_ms, bool *fini
     bool stopping = atomic_load(&dispatch->stopping);
     uint64_t committed = atomic_load(&dispatch->committed);
 
-    if (dispatch->scan.position < committed && !must_save(dispatch)) {
+    TRY(tolerate_full_disk(dispatch, dispatch_collect_checkpoint(dispatch, error), error));
+    if (dispatch->scan.position < committed && !must_save(dispatch) &&
+        !dispatch->timers.flush.running) {
         TRY(apply_slice(dispatch, committed, error));
         dispatch->applied_monotonic_ms = clock_monotonic_ms(dispatch->options->clock);
         dispatch->options->loop_waker->wake(dispatch->options->loop_waker);
     }
     bool log_waits = dispatch->scan.position < committed;
-    *finished = stopping && !log_waits;
-    if (*finished || (stopping && must_save(dispatch))) {
+    if (stopping && (!log_waits || must_save(dispatch)) && !dispatch_is_saving(dispatch)) {
+        *finished = !log_waits;
         *wait_ms = 0;
         return dispatch_checkpoint(dispatch, error);
     }
@@ -292,12 +301,14 @@ static enum status work(struct dispatch *dispatch, uint64_t *wait_ms, bool *fini
         dispatch->hurried |=
             dispatch->unsaved || dispatch->scan.position > dispatch->queue_index.end;
     if (checkpoint_wait_ms(dispatch) == 0)
-        TRY(tolerate_full_disk(dispatch, dispatch_checkpoint(dispatch, error), error));
+        TRY(tolerate_full_disk(dispatch, dispatch_advance_checkpoint(dispatch, error), error));
     *wait_ms = (log_waits && !must_save(dispatch)) || jobs_wait || any_stays
                    ? 0
                    : checkpoint_wait_ms(dispatch);
-    if (jobs_wait)
+    if (jobs_wait || dispatch->timers.flush.running)
         return STATUS_OK;
+    if (key_filter_step(&dispatch->keys.filter, dispatch->keys.index))
+        *wait_ms = 0;
     *wait_ms = min_u64(*wait_ms, expire_some(dispatch));
     if (!log_waits)
         scrub_some(dispatch, wait_ms);

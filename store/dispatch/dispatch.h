@@ -3,14 +3,15 @@
  * retention, and answers queries about pending timers. No other thread touches that state, so it
  * needs no locks.
  *
- * Invariant: neither firing from the window nor consuming waits for this thread, so it may block in
- * a sync. */
+ * Invariant: neither firing from the window nor consuming waits for this thread. Loads and look-ups
+ * of timers do, so it works in slices of a few milliseconds, and leaves all syncs to the saver. */
 #pragma once
 
 #include <stdatomic.h>
 
 #include "store/dispatch/checkpoint.h"
 #include "store/dispatch/notice.h"
+#include "store/dispatch/saver.h"
 #include "store/job.h"
 #include "store/log/log_scan.h"
 #include "store/options.h"
@@ -46,6 +47,7 @@ struct dispatch {
     struct log_files log_files;
     struct queue_index queue_index;
     struct repair_queue repair_queue;
+    struct saver saver;
 
     /* The rest is this thread's. */
     const struct store_options *options;
@@ -65,7 +67,7 @@ struct dispatch {
     uint64_t applied_monotonic_ms;
     struct link waiting_jobs;
 
-    struct checkpoint_needs last;
+    struct checkpoint_needs last; /* of the newest checkpoint that is durable */
     struct link pins;
     uint64_t last_monotonic_ms;
     uint64_t full_until_ms; /* no checkpoint before this, since a write has found the disk full */
@@ -92,9 +94,23 @@ uint64_t dispatch_step(struct dispatch *dispatch);
 /* Applies about a megabyte of the log before `end`, and checkpoints if that much is unsaved. */
 enum status dispatch_apply(struct dispatch *dispatch, uint64_t end, struct error *error);
 
-/* Saves everything, and deletes what is needed by neither this
- * checkpoint, nor the one before, nor a pin. After STATUS_NO_SPACE it can be tried again. */
+static inline bool dispatch_is_saving(const struct dispatch *dispatch)
+{
+    return atomic_load(&dispatch->saver.state) != SAVER_IDLE;
+}
+
+/* A checkpoint saves everything, and deletes what is needed by neither itself, nor the one before,
+ * nor a pin. After STATUS_NO_SPACE it can be tried again. */
+
+/* Takes a whole checkpoint on this thread. The saver must be idle. */
 enum status dispatch_checkpoint(struct dispatch *dispatch, struct error *error);
+
+/* Writes one slice of a checkpoint, and after the last hands it to the saver, which must be idle.
+ * Call it again while `timers.flush.running` is set. */
+enum status dispatch_advance_checkpoint(struct dispatch *dispatch, struct error *error);
+
+/* Takes the outcome from the saver, if that has finished. */
+enum status dispatch_collect_checkpoint(struct dispatch *dispatch, struct error *error);
 
 /* Pins the last checkpoint, and borrows `pin` until unpinned. The caller frees its needs. */
 void dispatch_pin(struct dispatch *dispatch, struct pin *pin);

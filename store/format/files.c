@@ -190,15 +190,20 @@ enum status files_list(struct files *files, file_list *list, struct error *error
     return STATUS_OK;
 }
 
-enum status files_create(struct files *files, struct file_id id, struct error *error)
+void files_close(struct files *files, struct file_id id)
 {
     close_open(files, find_open(files, id));
+}
+
+enum status files_create(struct files *files, struct file_id id, struct error *error)
+{
+    files_close(files, id);
     return outcome(files, id, open_as(files, id, DISK_CREATE), "create", error);
 }
 
 enum status files_remove(struct files *files, struct file_id id, struct error *error)
 {
-    close_open(files, find_open(files, id));
+    files_close(files, id);
     return outcome(files, id, files->disk->remove(files->disk, file_name(id).text), "remove",
                    error);
 }

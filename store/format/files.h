@@ -63,6 +63,9 @@ struct files {
 /* Closes every open file. The struct stays usable. */
 void files_release(struct files *files);
 
+/* Closes one, if it is open. */
+void files_close(struct files *files, struct file_id id);
+
 typedef ARRAY(struct file_id) file_list;
 
 /* Fills `list` with every file that is ours, sorted. The caller frees its items. */

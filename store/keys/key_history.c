@@ -83,7 +83,7 @@ void key_history_store(struct key_sink *sink, uint32_t topic, struct bytes busin
 
 bool event_counter_is_surplus(struct event_counter *counter, struct bytes name)
 {
-    if (index_key_split(name).kind != INDEX_EVENT || name.size < ORDER_BYTES ||
+    if (index_key_kind(name) != INDEX_EVENT || name.size < ORDER_BYTES ||
         name.size > sizeof(counter->series.data))
         return false;
     struct bytes series = bytes_head(name, name.size - ORDER_BYTES);

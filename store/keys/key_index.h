@@ -42,7 +42,7 @@ struct key_index {
 
     /* Makes the batch visible, all at once. */
     enum status (*apply)(struct key_index *index, struct error *error);
-    /* Makes all that has been applied durable. */
+    /* Makes all that has been applied durable. The saver's thread may call it instead. */
     enum status (*flush)(struct key_index *index, struct error *error);
     /* Durably empties it, even if it is damaged. Only while no other thread uses it. */
     enum status (*clear)(struct key_index *index, struct error *error);

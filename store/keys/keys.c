@@ -200,6 +200,8 @@ static void set_in_index(struct key_sink *sink, struct bytes name, struct bytes 
                          uint64_t expires_ms)
 {
     struct keys *keys = CONTAINER_OF(sink, struct keys, sink);
+    if (value.size && index_key_kind(name) == INDEX_BUSINESS_KEY)
+        key_filter_add(&keys->filter, name);
     if (value.size)
         keys->index->put(keys->index, name, value, expires_ms);
     else
@@ -246,12 +248,6 @@ enum status keys_publish(struct keys *keys, uint64_t salt, struct error *error)
     return keys->index->apply(keys->index, error);
 }
 
-enum status keys_flush(struct keys *keys, struct error *error)
-{
-    ASSERT(!keys->unapplied);
-    return keys->index->flush(keys->index, error);
-}
-
 enum status keys_check(struct keys *keys, uint64_t salt, uint64_t log_end, struct error *error)
 {
     struct index_key name;
@@ -271,6 +267,8 @@ enum status keys_check(struct keys *keys, uint64_t salt, uint64_t log_end, struc
     if (position > log_end)
         return error_set(error, STATUS_DAMAGED, "it is ahead of the log");
     keys->reached = position;
+    if (in.failed)
+        key_filter_trust(&keys->filter); /* every batch has the progress, so there has been none */
     return STATUS_OK;
 }
 

@@ -13,7 +13,7 @@
  * The changes are blind writes, so replaying them over an index that is ahead does no harm. */
 #pragma once
 
-#include "store/keys/key_index.h"
+#include "store/keys/key_filter.h"
 #include "store/timers/timers.h"
 
 /* Stored: never renumber. */
@@ -51,6 +51,11 @@ struct index_key_parts {
 };
 
 struct index_key_parts index_key_split(struct bytes name);
+
+static inline enum index_key_kind index_key_kind(struct bytes name)
+{
+    return name.size > sizeof(uint32_t) ? name.data[sizeof(uint32_t)] : INDEX_PROGRESS;
+}
 
 /* Enough of a timer to cancel it, and to write its handle. */
 struct timer_ref {
@@ -96,13 +101,14 @@ struct key_sink {
 /* Tells `sink` what the record changes. */
 void keys_changed_by(const struct record *record, struct key_sink *sink);
 
-/* The dispatch thread's side of the index. Set `index` and `sink.retention_ms`, and zero the rest.
- */
+/* The dispatch thread's side of the index. Set `index`, `filter` and `sink.retention_ms`, and zero
+ * the rest. */
 struct keys {
     struct key_index *index;
     uint64_t changed_at; /* the log position after the last change; saved in checkpoints */
     uint64_t reached;    /* the index holds nothing from beyond this, which is committed */
 
+    struct key_filter filter; /* the event loop reads it */
     struct key_sink sink;
     bool unapplied;
 };
@@ -119,8 +125,6 @@ void keys_apply(struct keys *keys, const struct record *record);
 
 /* Makes the changes so far visible to other threads. */
 enum status keys_publish(struct keys *keys, uint64_t salt, struct error *error);
-
-enum status keys_flush(struct keys *keys, struct error *error);
 
 /* Whether the index is this store's, has all that the checkpoint says, and has nothing from
  * beyond `log_end`. If so it sets `reached`, and if not the error says why. */

@@ -29,6 +29,27 @@ static enum status keep_timer(void *context, struct timer_copy copy, struct erro
     return segment_writer_add(&writing->segment_writer, copy.key, copy.value, error);
 }
 
+static enum status sync_derived(struct files *files, struct checkpoint checkpoint,
+                                struct error *error)
+{
+    struct checkpoint_needs needs = checkpoint_needs(1, checkpoint);
+    enum status status = STATUS_OK;
+    for (size_t i = 0; i < needs.files.count && status == STATUS_OK; i++)
+        status = files_sync(files, needs.files.items[i].id, error);
+    free(needs.files.items);
+    return status;
+}
+
+static enum status write_checkpoint(struct files *files, uint64_t number,
+                                    struct checkpoint checkpoint, struct error *error)
+{
+    struct buffer manifest = {0};
+    checkpoint_encode(&manifest, files->salt, number, checkpoint);
+    enum status status = checkpoint_write(files, number, buffer_bytes(&manifest), error);
+    buffer_deinit(&manifest);
+    return status;
+}
+
 static enum status write_folder(struct writing *writing, struct rebuild *rebuild,
                                 struct error *error)
 {
@@ -39,13 +60,13 @@ static enum status write_folder(struct writing *writing, struct rebuild *rebuild
                            error));
     TRY(rebuild_walk(rebuild, keep_timer, writing, error));
     TRY(segment_writer_finish(&writing->segment_writer, error));
-    TRY(segments_sync(&state->segments, files, error));
 
-    /* A broker keeps two checkpoints, and this log cannot be replayed to replace a damaged one. */
     struct checkpoint checkpoint = state_parts(state);
     checkpoint.catalog = &rebuild->catalog;
-    TRY(checkpoint_write(files, 1, checkpoint, error));
-    TRY(checkpoint_write(files, 2, checkpoint, error));
+    TRY(sync_derived(files, checkpoint, error));
+    /* A broker keeps two checkpoints, and this log cannot be replayed to replace a damaged one. */
+    TRY(write_checkpoint(files, 1, checkpoint, error));
+    TRY(write_checkpoint(files, 2, checkpoint, error));
     TRY(staging_remove(files->disk, INCOMING_AWAITED, error));
     return staging_sync_folder(files->disk, error);
 }

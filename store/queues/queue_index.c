@@ -128,7 +128,6 @@ enum status queue_index_add(struct queue_index *queue_index, struct catalog *cat
     run_writer_init(&writer, files, span_file(&span), span.file_size);
     status = message_index_write(&queue_index->gathered, &writer, error);
     TRY(end_run(&writer, status, &span, &span.message_index, error));
-    TRY(files_sync(files, span_file(&span), error));
 
     HASH_EACH (topic, catalog->topics)
         ARRAY_EACH (queue, &topic->queues)

@@ -66,8 +66,8 @@ struct span_order {
     uint64_t monotonic_ms;
 };
 
-/* Moves the queues' in-memory entries and the gathered message index into a new span, and syncs
- * it. */
+/* Moves the queues' in-memory entries and the gathered message index into a new span. Syncs
+ * nothing. */
 enum status queue_index_add(struct queue_index *queue_index, struct catalog *catalog,
                             struct files *files, struct span_order order, struct error *error);
 

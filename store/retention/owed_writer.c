@@ -109,5 +109,5 @@ enum status owed_writer_finish(struct owed_writer *writer, struct error *error)
     TRY(write_positions(writer, error));
     TRY(write_summary(writer, error));
     writer->file.size = writer->run.file_size;
-    return files_sync(writer->run.files, writer->run.file, error);
+    return STATUS_OK;
 }

@@ -25,5 +25,5 @@ enum status owed_writer_add(struct owed_writer *writer, struct record record, st
 void owed_writer_summarise(struct owed_writer *writer, struct queue_id queue, uint32_t group,
                            struct owed_share share);
 
-/* Completes `writer->file`, and syncs it. If no message was added, its size stays 0. */
+/* Completes `writer->file`, but syncs nothing. If no message was added, its size stays 0. */
 enum status owed_writer_finish(struct owed_writer *writer, struct error *error);

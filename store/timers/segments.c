@@ -43,17 +43,6 @@ void segments_remove(struct segments *segments, struct segment *segment)
     segment_destroy(segment);
 }
 
-enum status segments_sync(struct segments *segments, struct files *files, struct error *error)
-{
-    ARRAY_EACH (each, &segments->list) {
-        struct segment *segment = *each;
-        if (segment->synced_size < segment->size)
-            TRY(files_sync(files, segment_file(segment), error));
-        segment->synced_size = segment->size;
-    }
-    return STATUS_OK;
-}
-
 static void segment_codec(struct codec *codec, struct segment *segment)
 {
     CODEC(codec, segment->number, 8);
@@ -85,7 +74,6 @@ void segments_decode(struct unpacker *in, struct segments *segments)
     while (unpack_u8(&codec.in)) {
         struct segment *segment = NEW(struct segment);
         segment_codec(&codec, segment);
-        segment->synced_size = segment->size;
         ARRAY_PUSH(&segments->list, segment);
     }
     *in = codec.in;

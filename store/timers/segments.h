@@ -17,7 +17,6 @@ struct segment {
     ARRAY(struct run) runs;
 
     /* Not saved. */
-    uint64_t synced_size;
     uint64_t held_ms; /* until then, it is not rewritten merely for being past */
     uint64_t written_ms;
     bool compacting; /* a compaction is consuming it, so it takes no more runs */
@@ -66,9 +65,6 @@ struct segment *segments_from(const struct segments *segments, uint64_t number);
 
 /* Forgets and frees the segment. Its file stays until no checkpoint names it. */
 void segments_remove(struct segments *segments, struct segment *segment);
-
-/* Syncs the runs added since the last call. */
-enum status segments_sync(struct segments *segments, struct files *files, struct error *error);
 
 void segments_encode(struct buffer *out, const struct segments *segments);
 void segments_decode(struct unpacker *in, struct segments *segments);

@@ -1,6 +1,8 @@
 #include "store/timers/timers.h"
 
-#include "store/timers/segment_writer.h"
+enum {
+    ITEM_COST_BYTES = 64 /* for a flush's budget, beside the value */
+};
 
 static struct memtable_timers *find_memtable(const struct timers *timers, uint32_t topic)
 {
@@ -28,6 +30,7 @@ const struct timer_map *timers_memtable(const struct timers *timers, uint32_t to
 
 void timers_deinit(struct timers *timers)
 {
+    segment_writer_deinit(&timers->flush.segment_writer);
     drop_memtable(timers);
     segments_deinit(&timers->segments);
     buffer_deinit(&timers->repaired);
@@ -78,6 +81,7 @@ void timers_apply(struct timers *timers, const struct record *record)
     if (record->type != RECORD_SCHEDULE && record->type != RECORD_FIRE &&
         record->type != RECORD_CANCEL)
         return;
+    ASSERT(!timers->flush.running);
 
     struct memtable_timers *memtable = find_memtable(timers, record->topic);
     if (!memtable) {
@@ -94,34 +98,52 @@ void timers_apply(struct timers *timers, const struct record *record)
         timer_map_insert(&memtable->timer_map, record->key, (struct bytes){0});
 }
 
-static enum status write_memtables(const struct timers *timers,
-                                   struct segment_writer *segment_writer, struct error *error)
+static void begin_topic(struct timers *timers, const struct topic *topic)
 {
-    HASH_EACH (topic, timers->catalog->topics) {
-        struct timer_map_cursor cursor =
-            timer_map_seek(timers_memtable(timers, topic->id), TIMER_KEY_FIRST);
-        for (const struct timer_map_item *item; (item = timer_map_next(&cursor));) {
-            timer_map_prefetch(&cursor);
-            if (!fired_watermark_covers(&topic->fired, item->key))
-                TRY(segment_writer_add(segment_writer, run_key_of_timer(topic->id, item->key),
-                                       item->value, error));
-        }
-    }
-    return segment_writer_finish(segment_writer, error);
+    timers->flush.topic = topic;
+    if (topic)
+        timers->flush.cursor = timer_map_seek(timers_memtable(timers, topic->id), TIMER_KEY_FIRST);
 }
 
-enum status timers_flush(struct timers *timers, uint64_t now_ms, struct error *error)
+static enum status write_memtables(struct timers *timers, size_t budget_bytes, struct error *error)
 {
-    struct segment_writer segment_writer = {
-        .segments = &timers->segments,
-        .files = timers->cache->files,
-        .narrow_ms = timers->narrow_ms,
-        .now_ms = now_ms,
-    };
-    enum status status = write_memtables(timers, &segment_writer, error);
-    segment_writer_deinit(&segment_writer);
-    TRY(status);
+    struct memtable_flush *flush = &timers->flush;
+    for (size_t spent = 0; flush->topic && spent < budget_bytes;) {
+        const struct timer_map_item *item = timer_map_next(&flush->cursor);
+        if (!item) {
+            begin_topic(timers, flush->topic->hh.next);
+            continue;
+        }
+        timer_map_prefetch(&flush->cursor);
+        spent += ITEM_COST_BYTES + item->value.size;
+        if (!fired_watermark_covers(&flush->topic->fired, item->key))
+            TRY(segment_writer_add(&flush->segment_writer,
+                                   run_key_of_timer(flush->topic->id, item->key), item->value,
+                                   error));
+    }
+    return flush->topic ? STATUS_OK : segment_writer_finish(&flush->segment_writer, error);
+}
 
-    drop_memtable(timers);
-    return segments_sync(&timers->segments, timers->cache->files, error);
+enum status timers_flush(struct timers *timers, uint64_t now_ms, size_t budget_bytes,
+                         struct error *error)
+{
+    struct memtable_flush *flush = &timers->flush;
+    if (!flush->running) {
+        flush->segment_writer = (struct segment_writer){
+            .segments = &timers->segments,
+            .files = timers->cache->files,
+            .narrow_ms = timers->narrow_ms,
+            .now_ms = now_ms,
+        };
+        begin_topic(timers, timers->catalog->topics);
+    }
+    enum status status = write_memtables(timers, budget_bytes, error);
+    flush->running = status == STATUS_OK && flush->topic;
+    if (flush->running)
+        return STATUS_OK;
+
+    segment_writer_deinit(&flush->segment_writer);
+    if (status == STATUS_OK)
+        drop_memtable(timers);
+    return status;
 }

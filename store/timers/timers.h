@@ -9,13 +9,21 @@
 #include "store/catalog/catalog.h"
 #include "store/log/log_scan.h"
 #include "store/timers/repair_queue.h"
-#include "store/timers/segments.h"
+#include "store/timers/segment_writer.h"
 #include "store/timers/timer_map.h"
 
 struct memtable_timers {
     uint32_t topic;
     struct timer_map timer_map;
     UT_hash_handle hh;
+};
+
+/* How far a flush of the memtables has got. */
+struct memtable_flush {
+    bool running;
+    const struct topic *topic; /* NULL after the last */
+    struct timer_map_cursor cursor;
+    struct segment_writer segment_writer;
 };
 
 /* Set the first five fields and zero the rest. */
@@ -30,6 +38,7 @@ struct timers {
     struct segments segments;
     struct memtable_timers *memtable;
     struct arena memtable_values; /* no larger than the log since the last checkpoint */
+    struct memtable_flush flush;
     struct buffer repaired;
 };
 
@@ -38,8 +47,11 @@ void timers_deinit(struct timers *timers);
 /* Takes in a record that the catalog has accepted. */
 void timers_apply(struct timers *timers, const struct record *record);
 
-/* Flushes the memtables to segments, and syncs every run added since the last flush. */
-enum status timers_flush(struct timers *timers, uint64_t now_ms, struct error *error);
+/* Writes about `budget_bytes` of the memtables to segments, and syncs nothing. While that leaves
+ * `flush.running` set, call it again, and apply no record and compact nothing. Reads go on, and see
+ * the new runs in place of the memtables from the last call on. A failure ends the flush. */
+enum status timers_flush(struct timers *timers, uint64_t now_ms, size_t budget_bytes,
+                         struct error *error);
 
 /* The value under a cursor of a segment, which lasts until the cursor moves or the next call. If
  * its block is damaged, that is a copy from the log or another node, or else the header. */

@@ -46,6 +46,11 @@ struct lookup_job {
     bool too_early;       /* it must run again, once dispatch has got that far */
 };
 
+static struct key_filter *filter_of(const struct key_overlay *key_overlay)
+{
+    return &key_overlay->store->dispatch.keys.filter;
+}
+
 static struct lookup *find(const struct key_overlay *key_overlay, struct bytes name)
 {
     struct lookup *entry;
@@ -108,7 +113,7 @@ static void note_change(struct key_sink *sink, struct bytes name, struct bytes v
 {
     (void)expires_ms;
     struct key_overlay *key_overlay = CONTAINER_OF(sink, struct key_overlay, sink);
-    if (index_key_split(name).kind == INDEX_EVENT)
+    if (index_key_kind(name) == INDEX_EVENT)
         return; /* these are only ever scanned, by the dispatch thread */
     struct lookup *entry = find(key_overlay, name);
     settle(key_overlay, entry ? entry : add(key_overlay, name), CHANGED,
@@ -243,13 +248,15 @@ static enum status run(struct job *job, const struct job_tools *tools, struct er
     struct buffer *values = &asked->values;
     for (struct unpacker names = {.rest = buffer_bytes(&asked->names)}; names.rest.size;) {
         struct bytes name = unpack_counted(&names, 2);
-        bool whole = index_key_split(name).kind == INDEX_TIMER_WHOLE;
+        bool whole = index_key_kind(name) == INDEX_TIMER_WHOLE;
         pack_u32(values, NOT_READ);
         if (whole && asked->key_overlay->whole_bytes >= WHOLE_BYTES_MAX)
             continue;
         size_t start = values->size;
         TRY(read_value(asked, tools, name, error));
         size_t size = values->size - start;
+        if (size == 0 && index_key_kind(name) == INDEX_BUSINESS_KEY)
+            key_filter_note_vain_lookups(filter_of(asked->key_overlay), 1);
         pack_at(values->data + start - 4, size, 4);
         if (whole) {
             asked->whole_bytes += size;
@@ -349,6 +356,9 @@ enum status key_overlay_get(struct key_overlay *key_overlay, struct bytes name, 
 {
     struct lookup *entry = find(key_overlay, name);
     *value = entry ? entry->value : (struct bytes){0};
+    if (!entry && index_key_kind(name) == INDEX_BUSINESS_KEY &&
+        !key_filter_may_hold(filter_of(key_overlay), name))
+        return STATUS_OK;
     if (!entry)
         ask(key_overlay, name);
     if (!entry || entry->state == ASKED)

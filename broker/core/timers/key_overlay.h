@@ -2,9 +2,10 @@
  * waiting for the disk.
  *
  * It is an overlay on the key index. Every change that has been appended stays in it until it has
- * been dispatched. An index key that is not in it is looked up by another thread; the request that
- * needs it is put off, and tried again once the answer is in. A change that comes in between
- * overrules the answer, so whatever the overlay says is true as of the end of the log.
+ * been dispatched. An index key that is not in it, and that the key filter does not rule out, is
+ * looked up by another thread; the request that needs it is put off, and tried again once the
+ * answer is in. A change that comes in between overrules the answer, so whatever the overlay says
+ * is true as of the end of the log.
  *
  * The catalog knows which timers have fired or expired. So those ends are tracked here only for a
  * key's history, and only while there is room: a burst must not fill the memory.

@@ -33,6 +33,7 @@ enum status site_open(struct site *site)
         .logger = &site->logger,
         .loop_waker = &site->waker,
         .dispatch_waker = &site->waker,
+        .saver_waker = &site->waker,
         .reader_wakers = site->reader_wakers,
         .seed = site->rig->seed,
         .replica = site->replica,
@@ -68,7 +69,8 @@ void site_settle(struct site *site)
         store_flush(store, 1);
         sim_disk_finish_commits(&site->rig->disk);
         store_flush(store, 1);
-        busy = dispatch_step(&store->dispatch) == 0;
+        busy = dispatch_step(&store->dispatch) == 0 || dispatch_is_saving(&store->dispatch);
+        saver_step(&store->dispatch.saver, &store->options);
         for (size_t i = 0; i < STORE_READERS; i++)
             reader_step(&store->readers[i]);
         store_collect(store);

@@ -164,6 +164,21 @@ static void check_find(struct model *model, const struct modelled *timer)
     buffer_deinit(&value);
 }
 
+static void flush_in_slices(struct model *model, const struct modelled *to_find)
+{
+    do {
+        RIG_OK(model->rig, timers_flush(&model->timers, model->now_ms, 200, &model->rig->error));
+        check_find(model, to_find);
+    } while (model->timers.flush.running);
+}
+
+/* So that even a small wide bucket is split. */
+static void leave_little_room(struct model *model)
+{
+    struct disk *disk = &model->rig->disk.interface;
+    model->compaction.spare_bytes = (uint64_t)disk->free_bytes(disk) - 100 * KIB;
+}
+
 static void take_step(struct model *model)
 {
     uint32_t topic = 1 + (uint32_t)below(model, TOPICS);
@@ -181,7 +196,7 @@ static void take_step(struct model *model)
         finish(model, timer, RECORD_FIRE);
 
     if (below(model, 8) == 0)
-        RIG_OK(model->rig, timers_flush(&model->timers, model->now_ms, &model->rig->error));
+        flush_in_slices(model, timer ? timer : model->list);
     compact_some(model, 2 * KIB);
     if (below(model, 25) == 0) {
         check_walk(model, topic);
@@ -193,8 +208,11 @@ Test(timers, walks_finds_and_counts_agree_with_a_list)
 {
     for (uint64_t seed = 1; seed <= 6; seed++) {
         struct model *model = model_create(seed);
-        while (model->count < TIMERS_MAX)
+        while (model->count < TIMERS_MAX) {
+            if (seed % 2)
+                leave_little_room(model);
             take_step(model);
+        }
         model_destroy(model);
     }
 }
@@ -213,7 +231,7 @@ static uint64_t stored_items(const struct model *model, size_t *run_count)
 
 static void flush_and_compaction(struct model *model)
 {
-    RIG_OK(model->rig, timers_flush(&model->timers, model->now_ms, &model->rig->error));
+    RIG_OK(model->rig, timers_flush(&model->timers, model->now_ms, SIZE_MAX, &model->rig->error));
     for (size_t i = 0; i < 5; i++)
         compact_some(model, MIB);
 }
@@ -235,4 +253,35 @@ Test(timers, runs_stay_few_and_cancelled_timers_are_swept_out)
     flush_and_compaction(model);
     cr_assert_eq(stored_items(model, &run_count), 50);
     model_destroy(model);
+}
+
+/* Fires 1,000 timers over 100 days, and returns how many times each was written, in per cent. */
+static uint64_t copies_until_fired(bool little_room)
+{
+    struct model *model = model_create(1);
+    while (model->count < 1000)
+        schedule(model, 1000 * DAY_MS + model->count * DAY_MS / 10);
+    flush_and_compaction(model);
+    uint64_t first_bytes = model->rig->disk.written_bytes;
+
+    for (struct modelled *timer = model->list; timer < model->list + model->count; timer++) {
+        model->now_ms = timer->key.due_ms;
+        finish(model, timer, RECORD_FIRE);
+        if (little_room)
+            leave_little_room(model);
+        flush_and_compaction(model);
+    }
+    model->now_ms += MINUTE_MS;
+    for (size_t i = 0; i < 100; i++)
+        flush_and_compaction(model);
+    uint64_t percent = 100 * model->rig->disk.written_bytes / first_bytes;
+    cr_assert_eq(model->timers.segments.list.count, 0);
+    model_destroy(model);
+    return percent;
+}
+
+Test(timers, far_timers_are_copied_before_they_fire_only_if_room_is_short)
+{
+    cr_assert_lt(copies_until_fired(false), 200);
+    cr_assert_gt(copies_until_fired(true), 400);
 }
