@@ -1,12 +1,10 @@
 /* timer_change.c: duectl timer cancel, move and fire. */
 #include "client/duectl/commands.h"
-#include "client/duectl/output/instant.h"
 #include "client/duectl/output/json.h"
-#include "client/duectl/output/text.h"
 #include "client/duectl/timers/cancel_range.h"
 #include "client/duectl/timers/fire_range.h"
+#include "client/duectl/timers/rescheduled.h"
 #include "client/duectl/timers/timer_choice.h"
-#include "proto/model/handle.h"
 
 enum {
     OPTION_ALL = OPTION_AFTER_TIMER_CHOICE,
@@ -80,30 +78,8 @@ enum due_status run_timer_cancel(struct invocation *invocation, struct due_error
 
 /* ---- move and fire ---- */
 
-static enum due_status print_moved(const char *topic, const char *text, bool json,
-                                   struct due_error *error)
-{
-    struct handle handle;
-    struct buffer scratch = {0};
-    bool is_handle = handle_decode(bytes_of_text(text), &handle, &scratch);
-    buffer_deinit(&scratch);
-    if (!is_handle)
-        return fail(error, DUE_UNCERTAIN, "the broker's answer has no handle");
-
-    struct instant_text due = instant_show(handle.due_ms);
-    if (json) {
-        json_print(json_pack("{s:s, s:I, s:s, s:s}", "topic", topic, "dueMs",
-                             (json_int_t)handle.due_ms, "due", due.text, "recallHandle", text));
-    } else {
-        printf("Moved 1 timer in %s, now due %s (in %s)\n", topic, due.text,
-               instant_show_wait(handle.due_ms, instant_now_ms()).text);
-        text_print_handle(text);
-    }
-    return DUE_OK;
-}
-
 static enum due_status move(struct invocation *invocation, uint64_t delay_ms, uint64_t due_ms,
-                            struct due_error *error)
+                            const char *done, struct due_error *error)
 {
     struct timer_choice choice;
     struct due_receipt receipt = DUE_RECEIPT_INIT;
@@ -113,7 +89,7 @@ static enum due_status move(struct invocation *invocation, uint64_t delay_ms, ui
     DUE_TRY(choice.key
                 ? due_move(producer, choice.topic, choice.key, delay_ms, due_ms, &receipt, error)
                 : due_move_handle(producer, choice.handle, delay_ms, due_ms, &receipt, error));
-    return print_moved(choice.topic, receipt.recall_handle, invocation->json, error);
+    return rescheduled_print(invocation, done, choice.topic, receipt.recall_handle, error);
 }
 
 enum due_status run_timer_move(struct invocation *invocation, struct due_error *error)
@@ -122,7 +98,7 @@ enum due_status run_timer_move(struct invocation *invocation, struct due_error *
     uint64_t due_ms = 0;
     DUE_TRY(invocation_time(invocation, &delay_ms, &due_ms, error));
     if (delay_ms || due_ms)
-        return move(invocation, delay_ms, due_ms, error);
+        return move(invocation, delay_ms, due_ms, "Moved 1 timer", error);
     fail(error, DUE_INVALID, "give --at, or --in with a delay above 0");
     fail_hint(error, "to deliver it now, use \"duectl timer fire\"");
     return DUE_INVALID;
@@ -133,6 +109,6 @@ enum due_status run_timer_fire(struct invocation *invocation, struct due_error *
     bool picks_one;
     struct range range = {0};
     DUE_TRY(read_scope(invocation, &picks_one, &range, error));
-    return picks_one ? move(invocation, 0, 0, error)
+    return picks_one ? move(invocation, 0, 0, "Fired 1 timer", error)
                      : fire_range_run(invocation, range, mode_of(invocation), error);
 }

@@ -1,10 +1,10 @@
 /* timer_rule.c: duectl timer set, skip and preview. */
 #include "client/duectl/commands.h"
 #include "client/duectl/output/instant.h"
-#include "client/duectl/output/text.h"
+#include "client/duectl/output/json.h"
+#include "client/duectl/timers/rescheduled.h"
 #include "client/duectl/timers/rule_options.h"
 #include "client/duectl/timers/timer_choice.h"
-#include "proto/model/handle.h"
 #include "proto/model/properties.h"
 
 enum {
@@ -42,28 +42,6 @@ static enum due_status write_rule(const struct invocation *invocation, struct bu
 
 /* ---- set and skip ---- */
 
-static enum due_status print_changed(const struct invocation *invocation, const char *done,
-                                     const char *topic, const char *text, struct due_error *error)
-{
-    struct handle handle;
-    struct buffer scratch = {0};
-    bool is_handle = handle_decode(bytes_of_text(text), &handle, &scratch);
-    buffer_deinit(&scratch);
-    if (!is_handle)
-        return fail(error, DUE_UNCERTAIN, "the broker's answer has no handle");
-
-    struct instant_text due = instant_show(handle.due_ms);
-    if (invocation->json) {
-        json_print(json_pack("{s:s, s:I, s:s, s:s}", "topic", topic, "dueMs",
-                             (json_int_t)handle.due_ms, "due", due.text, "recallHandle", text));
-    } else {
-        printf("%s in %s, next due %s (in %s)\n", done, topic, due.text,
-               instant_show_wait(handle.due_ms, instant_now_ms()).text);
-        text_print_handle(text);
-    }
-    return DUE_OK;
-}
-
 /* It takes a producer's path, as a move does. It adds the timer's name to `fields`. */
 static enum due_status change(struct invocation *invocation, int32_t code, struct buffer *fields,
                               const char *done, struct due_error *error)
@@ -84,7 +62,7 @@ static enum due_status change(struct invocation *invocation, int32_t code, struc
     struct due_receipt receipt = DUE_RECEIPT_INIT;
     DUE_TRY(producer_send_sync(invocation->producer, bytes_of_text(choice.topic), request, &receipt,
                                error));
-    return print_changed(invocation, done, choice.topic, receipt.recall_handle, error);
+    return rescheduled_print(invocation, done, choice.topic, receipt.recall_handle, error);
 }
 
 enum due_status run_timer_set(struct invocation *invocation, struct due_error *error)

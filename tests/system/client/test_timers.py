@@ -50,6 +50,20 @@ def test_one_timer_is_kept_shown_moved_and_fired(duectl):
     assert (got["key"], got["body"]) == ("k", "first\x1b")
 
 
+def test_each_command_that_reschedules_a_timer_says_what_it_did(duectl):
+    duectl.run("send", "t", "x", "--key=k", "--every=1h")
+
+    for done, verb, *options in (
+        ("Moved 1 timer", "move", "--in=2h"),
+        ("Changed 1 repeat", "set", "--every=3h"),
+        ("Skipped 1 occurrence", "skip"),
+        ("Fired 1 timer", "fire"),
+    ):
+        said, handle = duectl.run("timer", verb, "t", "--key=k", *options).splitlines()
+        assert said.startswith(f"{done} in t, now due ")
+        assert duectl.json("timer", "show", "--handle", handle.split()[1])["key"] == "k"
+
+
 def test_a_cancelled_timer_is_not_pending_to_any_command(duectl):
     handle = rows(duectl.run("send", "t", "x", "--in=1h"))[1][1]
     duectl.run("send", "t", "x", "--in=1h", "--key=k")
