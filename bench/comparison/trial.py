@@ -14,6 +14,8 @@ from typing import Any
 from comparison.group import Group
 from comparison.systems import DIES_WITH_PARENT, Kind, MeasurementError, Server
 
+IN_BATCHES = ("--batch=256", "--in-flight=8192")  # for a load that is not itself the measurement
+
 # As duebench names them.
 FAULTS = {
     "lost": "lost",
@@ -62,6 +64,7 @@ class Trial:
         command = [str(self.duebench), workload, "-n", self.server.address, "--json", "--keep"]
         with subprocess.Popen(
             [*DIES_WITH_PARENT, *command, *self.server.system.options, *options],
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
             env={**os.environ, "PGUSER": "postgres", "PGDATABASE": "postgres"},

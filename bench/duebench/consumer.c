@@ -28,7 +28,7 @@ void consumer_take(struct consumer *consumer, uint32_t queue, uint64_t offset, s
     struct checker *checker = consumer->checker;
     uint64_t now_us = consumer->target->loop->now_us;
     uint64_t delivered_before = checker->delivered;
-    checker_deliver(checker, queue, offset, body, now_us);
+    checker_deliver(checker, queue, consumer->offset_base + offset, body, now_us);
     consumer->progress_us = now_us;
     if (checker->delivered > delivered_before && !checker->faults.lost)
         consumer->complete_us = now_us;
@@ -113,6 +113,7 @@ static void pull(struct consumer *consumer, struct cursor *cursor)
 {
     const struct target *target = consumer->target;
     uint32_t queue = (uint32_t)(cursor - consumer->cursors);
+    bool commits = target->options->commit;
     struct place place = target_place(target, consumer->topic, queue);
     struct frame_writer writer =
         target_begin_request(target, &consumer->connection.output, REQUEST_PULL, (int32_t)queue);
@@ -122,9 +123,10 @@ static void pull(struct consumer *consumer, struct cursor *cursor)
     frame_add_i64(&writer, BYTES("queueOffset"), (int64_t)cursor->offset);
     frame_add_i64(&writer, BYTES("maxMsgNums"), (int64_t)target->options->pull_count);
     frame_add_i64(&writer, BYTES("maxMsgBytes"), PULL_BYTES_MAX);
-    frame_add_i64(&writer, BYTES("sysFlag"), PULL_FLAG_MAY_PARK | PULL_FLAG_SUBSCRIPTION);
+    frame_add_i64(&writer, BYTES("sysFlag"),
+                  PULL_FLAG_MAY_PARK | PULL_FLAG_SUBSCRIPTION | (commits ? PULL_FLAG_COMMIT : 0));
     frame_add_i64(&writer, BYTES("suspendTimeoutMillis"), PARK_MS);
-    frame_add(&writer, BYTES("commitOffset"), BYTES("0"));
+    frame_add_i64(&writer, BYTES("commitOffset"), commits ? (int64_t)cursor->offset : 0);
     frame_add(&writer, BYTES("subscription"), BYTES("*"));
     frame_add(&writer, BYTES("subVersion"), BYTES("0"));
     frame_add(&writer, BYTES("expressionType"), BYTES("TAG"));

@@ -1,5 +1,6 @@
 /* consumer.h: reads a stream from its start into the checker, with one long poll for each queue.
- * It joins no consumer group and commits nothing, so there is no rebalance to wait for. */
+ * It joins no consumer group, so there is no rebalance to wait for. It commits only
+ * with --commit. */
 #pragma once
 
 #include "bench/duebench/checker.h"
@@ -9,6 +10,7 @@ struct consumer {
     bool paused;          /* makes no new pulls while set */
     uint64_t progress_us; /* the latest delivery, or the end of the latest pause */
     uint64_t complete_us; /* when it last came to hold all that was acknowledged */
+    uint64_t offset_base; /* added for the checker, where two consumers share one */
     struct connection connection;
 
     const struct target *target;

@@ -56,6 +56,8 @@ static const struct setting settings[] = {
      "Go on with whichever node of the group becomes the master (DueMQ only)"},
     {"no-route", KIND_FLAG, AT(no_route), "no", 0, 0,
      "Send everything to the node of -n, which forwards it (DueMQ only)"},
+    {"commit", KIND_FLAG, AT(commit), "no", 0, 0,
+     "Commit offsets with each pull, so that retention keeps nothing for the consumer"},
     {"size", KIND_SIZE, AT(body_bytes), "256", CHECKER_BODY_BYTES_MIN, BODY_BYTES_MAX,
      "Bytes in a body"},
     {"queues", KIND_NUMBER, AT(queues), "4", 1, 1024, "Queues in the topic"},
@@ -82,13 +84,22 @@ static const struct setting settings[] = {
     {"filler", KIND_NUMBER, AT(filler), NULL, 0, 1000, "Far timers to send with each near one"},
     {"changes", KIND_NUMBER, AT(changes), NULL, 0, 1000000000,
      "Keyed timers to cancel or move afterwards; at most all of them"},
+    {"keyed", KIND_NUMBER, AT(keyed), NULL, 0, 1000000000,
+     "Give one timer in N a key; 0 for none (DueMQ only)"},
+    {"batch", KIND_NUMBER, AT(batch), NULL, 1, BATCH_MESSAGES_MAX,
+     "Load N timers with each request (DueMQ only)"},
+    {"bare", KIND_FLAG, AT(bare), NULL, 0, 0,
+     "Give a timer in a batch no property but its time and its key"},
+    {"topic", KIND_TEXT, AT(topic), NULL, 0, 0, "The topic that backlog has loaded"},
+    {"giver", KIND_ADDRESS, AT(giver), NULL, 0, 0,
+     "The master of the other broker group, which is read too"},
     {"topics", KIND_NUMBER, AT(topics), NULL, 1, QUEUES_MAX, "Topics to spread the timers over"},
     {"read-during", KIND_FLAG, AT(read_during), NULL, 0, 0,
      "Read while the burst fires, not once all can be pulled"},
     {"neighbour", KIND_NUMBER, AT(neighbour_rate), NULL, 0, RATE_MAX,
      "Time N steady timers a second in another topic during the burst"},
     {"clients", KIND_NUMBER, AT(clients), NULL, 1, 60000,
-     "HTTP connections, each with one request at a time"},
+     "Connections; over HTTP, each has one request at a time"},
     {"http-port", KIND_NUMBER, AT(http_port), NULL, 0, UINT16_MAX,
      "The broker's HTTP port; 0 for the one after its main port"},
     {"listen-port", KIND_NUMBER, AT(listen_port), NULL, 1, UINT16_MAX,
@@ -210,6 +221,11 @@ static enum status interpret(struct options *options, const struct given *given,
         return error_set(error, STATUS_INVALID, "--kill and --follow do not apply to a baseline");
     if (options->grpc_port && (options->baseline || options->follow))
         return error_set(error, STATUS_INVALID, "--baseline and --follow do not apply to gRPC");
+    if ((options->batch > 1 || options->keyed) && (options->baseline || options->grpc_port))
+        return error_set(error, STATUS_INVALID,
+                         "--batch and --keyed do not apply to a baseline or to gRPC");
+    if (options->batch > 1 && options->batch * options->queues > options->in_flight)
+        return error_set(error, STATUS_INVALID, "--batch times --queues is over --in-flight");
     if (options->topics * options->queues > QUEUES_MAX)
         return error_set(error, STATUS_INVALID, "--topics times --queues is over %d", QUEUES_MAX);
     if (options->delay_min_ms > options->delay_max_ms)

@@ -18,6 +18,7 @@ struct options {
     bool ids;
     bool follow;
     bool no_route;
+    bool commit;
     uint64_t body_bytes;
     uint64_t queues;
     uint64_t connections;
@@ -36,6 +37,11 @@ struct options {
     uint64_t spread_ms;
     uint64_t filler;
     uint64_t changes;
+    uint64_t keyed; /* one timer in so many has a key */
+    uint64_t batch; /* timers in a request while loading; 0 and 1 mean no batches */
+    bool bare;
+    const char *topic;
+    struct address giver;
     uint64_t topics; /* but this is then 1 */
     uint64_t neighbour_rate;
     uint64_t kill_pid;

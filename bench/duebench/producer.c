@@ -20,6 +20,15 @@ void send_without_delay(void *context, uint64_t index, struct send_spec *spec)
     spec->kind = SEND_PLAIN;
 }
 
+void send_some_keyed(void *context, uint64_t index, struct send_spec *spec)
+{
+    const struct options *options = context;
+    if (options->keyed && index % options->keyed == 0) {
+        spec->kind = SEND_KEYED_TIMER;
+        spec->key = index / options->keyed;
+    }
+}
+
 void producer_acknowledge(struct producer *producer, uint32_t slot_index)
 {
     uint64_t now_us = producer->target->loop->now_us;
@@ -178,7 +187,7 @@ enum status producer_step(struct producer *producer, struct error *error)
 
 void producer_stop(struct producer *producer)
 {
-    producer->plan.count = producer->acknowledged + producer->in_flight;
+    producer->plan.count = producer->next_index;
 }
 
 bool producer_done(const struct producer *producer)

@@ -11,6 +11,8 @@
 typedef void send_script(void *context, uint64_t index, struct send_spec *spec);
 
 send_script send_without_delay;
+/* With the run's options as its context: gives keys as --keyed says, counted from 0. */
+send_script send_some_keyed;
 
 struct plan {
     uint64_t count;
@@ -19,6 +21,7 @@ struct plan {
     size_t body_bytes; /* 0: as in the options. Only a stream's first plan sets it */
     const char *topic; /* NULL for a fresh one. Likewise */
     bool timed;        /* with a rate: each answer is timed */
+    bool batched;      /* its timers travel as --batch says */
 
     send_script *script; /* may be NULL */
     void *context;
@@ -69,7 +72,7 @@ void producer_follow(struct producer *producer, struct plan plan);
 /* Before each turn of the loop. Fails if the broker has taken nothing for the whole timeout. */
 enum status producer_step(struct producer *producer, struct error *error);
 
-/* Cuts the plan down to what has been sent. */
+/* Cuts the plan down to what has been sent, or is waiting for a retry. */
 void producer_stop(struct producer *producer);
 
 bool producer_done(const struct producer *producer);

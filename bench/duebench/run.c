@@ -12,8 +12,24 @@
 /* Returns to the start of the line, and erases it. */
 #define ERASE_LINE "\r\033[K"
 
+static sigset_t stop_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    return signals;
+}
+
+bool run_is_asked_to_stop(void)
+{
+    sigset_t signals = stop_signals();
+    return sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0;
+}
+
 void run_init(struct run *run, const struct options *options)
 {
+    sigset_t signals = stop_signals();
+    sigprocmask(SIG_BLOCK, &signals, NULL);
     *run = (struct run){.options = options};
     loop_init(&run->loop, &options->login);
     master_tracker_init(&run->master_tracker, &run->target);
@@ -134,6 +150,8 @@ enum status run_turn(struct run *run, const char *phase, uint64_t done, uint64_t
         if (run->options->grpc_port) {
             grpc_sender_step(&stream->grpc_sender);
             grpc_receivers_step(&stream->grpc_receivers);
+        } else if (!run->options->baseline) {
+            sender_step(&stream->sender);
         }
     }
     return loop_turn(&run->loop, error);

@@ -69,6 +69,9 @@ enum status run_drain(struct run *run, struct stream *stream, struct error *erro
 enum status run_check_pending(struct run *run, struct stream *stream, uint64_t expected,
                               uint64_t deadline_us, struct error *error);
 
+/* Whether SIGUSR1 has come since the last call. A workload that does not ask ignores it. */
+bool run_is_asked_to_stop(void);
+
 /* Signals the process that --kill names, if any. */
 enum status run_signal_broker(const struct run *run, int signal, struct error *error);
 

@@ -21,6 +21,7 @@
 enum {
     OPAQUE_BASE = SEND_TEMPLATE_SLOTS_MAX, /* gives every slot index seven digits */
     BINARY_OPAQUE_AT = 13, /* after the sizes, the code, the language and the version */
+    ENTRY_BODY_AT = 20,    /* after the size, twelve zeros and the body's size */
 };
 
 /* Not by frame_begin: a broker should be timed on the very bytes that Java sends. */
@@ -58,32 +59,66 @@ static size_t find_blank(const struct send_template *send_template, struct bytes
     return found ? (size_t)(found - send_template->frame.data) : 0;
 }
 
+static void find_blanks(struct send_template *send_template)
+{
+    send_template->opaque_at =
+        send_template->binary ? BINARY_OPAQUE_AT : find_blank(send_template, BYTES(BLANK_OPAQUE));
+    send_template->born_at = find_blank(send_template, BYTES(BLANK_BORN));
+    send_template->due_at = find_blank(send_template, BYTES(BLANK_DUE));
+    send_template->key_at = find_blank(send_template, BYTES(BLANK_KEY));
+    send_template->sequence_at = find_blank(send_template, BYTES(BLANK_SEQUENCE));
+    send_template->id_at = find_blank(send_template, BYTES(BLANK_ID));
+}
+
+static void write_schedule(struct buffer *properties, enum send_kind kind)
+{
+    if (kind == SEND_CANCEL)
+        properties_append(properties, BYTES(PROPERTY_DUE_CANCEL), BYTES("order-" BLANK_KEY));
+    else if (kind != SEND_PLAIN)
+        properties_append(properties, BYTES(PROPERTY_DELIVER_MS), BYTES(BLANK_DUE));
+    if (kind == SEND_REPEAT)
+        properties_append(properties, BYTES(PROPERTY_DUE_EVERY), BYTES("10ms"));
+    if (kind == SEND_KEYED_TIMER || kind == SEND_REPEAT)
+        properties_append(properties, BYTES(PROPERTY_DUE_KEY), BYTES("order-" BLANK_KEY));
+}
+
+/* What a client adds to every message by itself. */
+static void write_client_properties(struct buffer *properties, const struct options *options,
+                                    const struct checker *checker, enum send_kind kind)
+{
+    struct buffer key = {0};
+    buffer_append_hex(&key, checker->salt, 16);
+    buffer_append(&key, BYTES(BLANK_SEQUENCE));
+    properties_append(properties, BYTES(PROPERTY_UNIQUE_KEY), buffer_bytes(&key));
+    /* The same text as the UNIQ_KEY, as libduemq sends it. */
+    if (kind == SEND_KEYED_TIMER && options->ids) {
+        key.size -= BYTES(BLANK_SEQUENCE).size;
+        buffer_append(&key, BYTES(BLANK_ID));
+        properties_append(properties, BYTES(PROPERTY_DUE_ID), buffer_bytes(&key));
+    }
+    properties_append(properties, BYTES("WAIT"), BYTES("true"));
+    buffer_deinit(&key);
+}
+
+void send_template_init_entry(struct send_template *send_template, const struct options *options,
+                              const struct checker *checker, enum send_kind kind)
+{
+    *send_template = (struct send_template){.kind = kind, .is_entry = true};
+    write_schedule(&send_template->frame, kind);
+    if (!options->bare)
+        write_client_properties(&send_template->frame, options, checker, kind);
+    find_blanks(send_template);
+}
+
 void send_template_init(struct send_template *send_template, const struct target *target,
                         const char *topic, uint32_t queue, const struct checker *checker,
                         enum send_kind kind)
 {
     char queue_text[12];
     (void)snprintf(queue_text, sizeof(queue_text), "%u", queue);
-    struct buffer key = {0};
-    buffer_append_hex(&key, checker->salt, 16);
-    buffer_append(&key, BYTES(BLANK_SEQUENCE));
     struct buffer properties = {0};
-    if (kind == SEND_CANCEL)
-        properties_append(&properties, BYTES(PROPERTY_DUE_CANCEL), BYTES("order-" BLANK_KEY));
-    else if (kind != SEND_PLAIN)
-        properties_append(&properties, BYTES(PROPERTY_DELIVER_MS), BYTES(BLANK_DUE));
-    if (kind == SEND_REPEAT)
-        properties_append(&properties, BYTES(PROPERTY_DUE_EVERY), BYTES("10ms"));
-    if (kind == SEND_KEYED_TIMER || kind == SEND_REPEAT)
-        properties_append(&properties, BYTES(PROPERTY_DUE_KEY), BYTES("order-" BLANK_KEY));
-    properties_append(&properties, BYTES(PROPERTY_UNIQUE_KEY), buffer_bytes(&key));
-    /* The same text as the UNIQ_KEY, as libduemq sends it. */
-    if (kind == SEND_KEYED_TIMER && target->options->ids) {
-        key.size -= BYTES(BLANK_SEQUENCE).size;
-        buffer_append(&key, BYTES(BLANK_ID));
-        properties_append(&properties, BYTES(PROPERTY_DUE_ID), buffer_bytes(&key));
-    }
-    properties_append(&properties, BYTES("WAIT"), BYTES("true"));
+    write_schedule(&properties, kind);
+    write_client_properties(&properties, target->options, checker, kind);
 
     const struct login *login = &target->options->login;
     const struct field fields[] = {
@@ -110,15 +145,7 @@ void send_template_init(struct send_template *send_template, const struct target
     size_t body_bytes = kind == SEND_CANCEL ? BYTES(CANCEL_BODY).size : checker->body_bytes;
     pack_at(send_template->frame.data, send_template->frame.size - 4 + body_bytes, 4);
     buffer_deinit(&properties);
-    buffer_deinit(&key);
-
-    send_template->opaque_at =
-        send_template->binary ? BINARY_OPAQUE_AT : find_blank(send_template, BYTES(BLANK_OPAQUE));
-    send_template->born_at = find_blank(send_template, BYTES(BLANK_BORN));
-    send_template->due_at = find_blank(send_template, BYTES(BLANK_DUE));
-    send_template->key_at = find_blank(send_template, BYTES(BLANK_KEY));
-    send_template->sequence_at = find_blank(send_template, BYTES(BLANK_SEQUENCE));
-    send_template->id_at = find_blank(send_template, BYTES(BLANK_ID));
+    find_blanks(send_template);
 }
 
 void send_template_deinit(struct send_template *send_template)
@@ -133,6 +160,26 @@ static inline void fill_blank(uint8_t *at, struct bytes blank, uint64_t value, u
     ASSERT(value == 0);
 }
 
+/* Makes room for a request or an entry, and says where its body and its copy of `frame` go. */
+static uint8_t *lay_out(const struct send_template *send_template, struct buffer *out,
+                        size_t body_bytes, uint8_t **body)
+{
+    size_t frame_bytes = send_template->frame.size;
+    if (!send_template->is_entry) {
+        uint8_t *request = buffer_extend(out, frame_bytes + body_bytes);
+        *body = request + frame_bytes;
+        return request;
+    }
+
+    size_t size = ENTRY_BODY_AT + body_bytes + 2 + frame_bytes;
+    uint8_t *entry = memset(buffer_extend(out, size), 0, ENTRY_BODY_AT);
+    *body = entry + ENTRY_BODY_AT;
+    pack_at(entry, size, 4);
+    pack_at(*body - 4, body_bytes, 4);
+    pack_at(*body + body_bytes, frame_bytes, 2);
+    return *body + body_bytes + 2;
+}
+
 struct stamp send_template_fill(const struct send_template *send_template, struct buffer *out,
                                 struct checker *checker, uint32_t slot_index, uint64_t born_ms,
                                 const struct send_spec *spec)
@@ -140,18 +187,26 @@ struct stamp send_template_fill(const struct send_template *send_template, struc
     ASSERT(spec->kind == send_template->kind);
     bool cancels = send_template->kind == SEND_CANCEL;
     size_t body_bytes = cancels ? BYTES(CANCEL_BODY).size : checker->body_bytes;
-    uint8_t *request = buffer_extend(out, send_template->frame.size + body_bytes);
+    uint8_t *body;
+    uint8_t *request = lay_out(send_template, out, body_bytes, &body);
     memcpy(request, send_template->frame.data, send_template->frame.size);
 
     struct stamp stamp = {0};
     if (cancels)
-        memcpy(request + send_template->frame.size, CANCEL_BODY, body_bytes);
+        memcpy(body, CANCEL_BODY, body_bytes);
     else
-        stamp = checker_issue(checker, spec->due_ms, request + send_template->frame.size);
+        stamp = checker_issue(checker, spec->due_ms, body);
     if (send_template->due_at)
         fill_blank(request + send_template->due_at, BYTES(BLANK_DUE), spec->due_ms, 10);
     if (send_template->key_at)
         fill_blank(request + send_template->key_at, BYTES(BLANK_KEY), spec->key, 10);
+    uint64_t sequence = cancels ? CANCEL_SEQUENCE_BASE + spec->key : stamp.sequence;
+    if (send_template->sequence_at)
+        fill_blank(request + send_template->sequence_at, BYTES(BLANK_SEQUENCE), sequence, 16);
+    if (send_template->id_at)
+        fill_blank(request + send_template->id_at, BYTES(BLANK_ID), sequence, 16);
+    if (send_template->is_entry)
+        return stamp;
 
     if (send_template->binary)
         pack_at(request + send_template->opaque_at, OPAQUE_BASE + slot_index, 4);
@@ -159,11 +214,12 @@ struct stamp send_template_fill(const struct send_template *send_template, struc
         fill_blank(request + send_template->opaque_at, BYTES(BLANK_OPAQUE),
                    OPAQUE_BASE + slot_index, 10);
     fill_blank(request + send_template->born_at, BYTES(BLANK_BORN), born_ms, 10);
-    uint64_t sequence = cancels ? CANCEL_SEQUENCE_BASE + spec->key : stamp.sequence;
-    fill_blank(request + send_template->sequence_at, BYTES(BLANK_SEQUENCE), sequence, 16);
-    if (send_template->id_at)
-        fill_blank(request + send_template->id_at, BYTES(BLANK_ID), sequence, 16);
     return stamp;
+}
+
+int32_t send_template_opaque(uint32_t slot_index)
+{
+    return (int32_t)(OPAQUE_BASE + slot_index);
 }
 
 uint32_t send_template_slot_index(const struct frame *response)

@@ -30,7 +30,8 @@ struct send_spec {
 
 struct send_template {
     enum send_kind kind;
-    struct buffer frame; /* up to the body */
+    struct buffer frame; /* up to the body; for an entry of a batch, only the properties */
+    bool is_entry;
     bool binary;
     size_t opaque_at;
     size_t born_at;
@@ -43,6 +44,9 @@ struct send_template {
 void send_template_init(struct send_template *send_template, const struct target *target,
                         const char *topic, uint32_t queue, const struct checker *checker,
                         enum send_kind kind);
+/* The same for an entry of a batch, which is a timer with or without a key. */
+void send_template_init_entry(struct send_template *send_template, const struct options *options,
+                              const struct checker *checker, enum send_kind kind);
 void send_template_deinit(struct send_template *send_template);
 
 /* Appends the request to `out`. A timer is the checker's next message; a cancel is none, and has no
@@ -50,6 +54,9 @@ void send_template_deinit(struct send_template *send_template);
 struct stamp send_template_fill(const struct send_template *send_template, struct buffer *out,
                                 struct checker *checker, uint32_t slot_index, uint64_t born_ms,
                                 const struct send_spec *spec);
+
+/* For a request that is written by other means, and is to be answered like a send. */
+int32_t send_template_opaque(uint32_t slot_index);
 
 /* SEND_TEMPLATE_SLOTS_MAX or more if `response` does not answer a send. */
 uint32_t send_template_slot_index(const struct frame *response);

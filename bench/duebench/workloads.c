@@ -6,7 +6,7 @@ const struct workload workloads[] = {
     {
         .name = "schedule",
         .summary = "how fast timers are accepted",
-        .defaults = "count=1000000 delay-min=1h delay-max=71h baseline=none grpc-port=0",
+        .defaults = "count=1000000 delay-min=1h delay-max=71h batch=1 baseline=none grpc-port=0",
         .measure = schedule_measure,
     },
     {
@@ -20,7 +20,7 @@ const struct workload workloads[] = {
         .name = "burst",
         .summary = "how fast timers due in one millisecond are delivered",
         .defaults = "count=500000 lead=40s read-during=no kill=0 neighbour=0 delay-min=1s "
-                    "delay-max=2s baseline=none poll=1ms",
+                    "delay-max=2s keyed=0 batch=1 baseline=none poll=1ms",
         .measure = burst_measure,
     },
     {
@@ -38,21 +38,22 @@ const struct workload workloads[] = {
     {
         .name = "backlog",
         .summary = "whether scheduling slows as timers pile up (DueMQ only)",
-        .defaults = "count=100000000 changes=100000 size=64 delay-min=2h delay-max=1y",
+        .defaults = "count=100000000 changes=100000 size=64 delay-min=2h delay-max=1y "
+                    "keyed=10 batch=1 bare=no neighbour=0",
         .measure = backlog_measure,
     },
     {
         .name = "window",
         .summary = "whether more near timers than fit in memory all fire (DueMQ only)",
         .defaults = "count=20000000 lead=200s spread=1m pull=1024 filler=0 kill=0 delay-min=2h "
-                    "delay-max=1y",
+                    "delay-max=1y batch=1",
         .measure = window_measure,
     },
     {
         .name = "cold",
         .summary = "how late timers are that lie thinly among far ones (DueMQ only)",
         .defaults = "count=1000000 lead=45s spread=1m pull=1024 filler=3 kill=0 delay-min=2h "
-                    "delay-max=1y",
+                    "delay-max=1y batch=1",
         .measure = window_measure,
     },
     {
@@ -60,6 +61,18 @@ const struct workload workloads[] = {
         .summary = "how fast keyed timers are scheduled and cancelled (DueMQ only)",
         .defaults = "count=10000000 spread=20s pull=1024 delay-min=1h delay-max=71h",
         .measure = cancel_measure,
+    },
+    {
+        .name = "keys",
+        .summary = "the two rates of cancel, with no wait for any timer (DueMQ only)",
+        .defaults = "count=2000000 changes=2000000 delay-min=1h delay-max=71h",
+        .measure = keys_measure,
+    },
+    {
+        .name = "traffic",
+        .summary = "moves, cancels and near timers while keys move (DueMQ only)",
+        .defaults = "topic=none giver=127.0.0.1:9876 count=10000000 rate=2000 clients=64",
+        .measure = traffic_measure,
     },
     {
         .name = "topics",
@@ -83,7 +96,7 @@ const struct workload workloads[] = {
     {
         .name = "fair-keyed",
         .summary = "other topics beside a burst of keyed timers (DueMQ only)",
-        .defaults = "count=3000000 lead=1m duration=1m " QUIET_TOPICS,
+        .defaults = "count=3000000 lead=1m duration=1m batch=1 " QUIET_TOPICS,
         .measure = fair_keyed_measure,
     },
     {

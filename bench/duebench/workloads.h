@@ -26,6 +26,8 @@ enum status receive_measure(struct run *run, struct error *error);
 enum status backlog_measure(struct run *run, struct error *error);
 enum status window_measure(struct run *run, struct error *error);
 enum status cancel_measure(struct run *run, struct error *error);
+enum status keys_measure(struct run *run, struct error *error);
+enum status traffic_measure(struct run *run, struct error *error);
 enum status topics_measure(struct run *run, struct error *error);
 enum status fair_repeats_measure(struct run *run, struct error *error);
 enum status fair_large_measure(struct run *run, struct error *error);

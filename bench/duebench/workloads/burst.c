@@ -26,7 +26,11 @@ static enum status add_streams(struct burst *burst, struct error *error)
     due_ms -= due_ms % SECOND_MS;
     burst->due_us = due_ms * 1000;
 
-    struct plan plan = {.count = burst->count, .due_ms = due_ms};
+    struct plan plan = {.count = burst->count,
+                        .due_ms = due_ms,
+                        .batched = true,
+                        .script = send_some_keyed,
+                        .context = (void *)run->options};
     TRY(run_add_stream(run, "burst", plan, &burst->stream, error));
     if (!run->options->neighbour_rate)
         return STATUS_OK;

@@ -5,7 +5,9 @@
  *   | 94% cancelled, and timed | 1% witnesses | 5% survivors |
  *
  * The survivors are moved to just ahead. So are the witnesses, before they too are cancelled: their
- * time comes while the consumer is watching, so a cancel that did not hold would show. */
+ * time comes while the consumer is watching, so a cancel that did not hold would show.
+ *
+ * The workload `keys` ends after the timed cancels. */
 #include "bench/duebench/run.h"
 #include "bench/duebench/shuffle.h"
 #include "bench/duebench/workloads.h"
@@ -71,31 +73,50 @@ static enum status fire_survivors(struct cancel *cancel, uint64_t pass_us, struc
     return run_drain(run, cancel->stream, error);
 }
 
+/* Schedules all the keys, and cancels the first `cancelled` of the shuffle. */
+static enum status schedule_and_cancel(struct cancel *cancel, uint64_t cancelled, uint64_t *pass_us,
+                                       struct error *error)
+{
+    struct run *run = cancel->run;
+    uint64_t count = run->options->count;
+    struct plan plan = {.count = count, .script = schedule_key};
+    TRY(run_add_stream(run, run->options->workload->name, plan, &cancel->stream, error));
+    struct stream *stream = cancel->stream;
+    TRY(run_send(run, stream, error));
+    run_report_sends(run, stream);
+    report_count(&run->report, "loadedAtMs", "loaded at", run->loop.now_us / 1000);
+    uint64_t load_us = producer_elapsed_us(&stream->producer);
+
+    TRY(step(cancel, cancel_key, 0, cancelled, error));
+    uint64_t cancel_us = producer_elapsed_us(&stream->producer);
+    report_rate(&run->report, "cancelRate", "cancel rate", cancelled, cancel_us);
+    *pass_us = load_us + cancel_us;
+    return run_check_pending(run, stream, count - cancelled, 0, error);
+}
+
+enum status keys_measure(struct run *run, struct error *error)
+{
+    struct cancel cancel = {.run = run};
+    uint64_t pass_us;
+    return schedule_and_cancel(&cancel, min_u64(run->options->changes, run->options->count),
+                               &pass_us, error);
+}
+
 enum status cancel_measure(struct run *run, struct error *error)
 {
     uint64_t count = run->options->count;
-    struct report *report = &run->report;
     struct cancel cancel = {
         .run = run,
         .random = {run->loop.now_us},
         .witnesses_from = count * 94 / 100,
         .survivors_from = count * 95 / 100,
     };
-    struct plan plan = {.count = count, .script = schedule_key};
-    TRY(run_add_stream(run, "cancel", plan, &cancel.stream, error));
-    struct stream *stream = cancel.stream;
-    TRY(run_send(run, stream, error));
-    run_report_sends(run, stream);
-    report_count(report, "loadedAtMs", "loaded at", run->loop.now_us / 1000);
-    uint64_t load_us = producer_elapsed_us(&stream->producer);
+    uint64_t pass_us;
+    TRY(schedule_and_cancel(&cancel, cancel.witnesses_from, &pass_us, error));
+    TRY(fire_survivors(&cancel, pass_us, error));
 
-    TRY(step(&cancel, cancel_key, 0, cancel.witnesses_from, error));
-    uint64_t cancel_us = producer_elapsed_us(&stream->producer);
-    report_rate(report, "cancelRate", "cancel rate", cancel.witnesses_from, cancel_us);
-    TRY(run_check_pending(run, stream, count - cancel.witnesses_from, 0, error));
-
-    TRY(fire_survivors(&cancel, load_us + cancel_us, error));
-    report_count(report, "delivered", "survivors delivered", stream->checker.delivered);
-    report_spread(report, "latenessMs", "their lateness", &stream->checker.lateness);
-    return run_check_pending(run, stream, 0, 0, error);
+    struct checker *checker = &cancel.stream->checker;
+    report_count(&run->report, "delivered", "survivors delivered", checker->delivered);
+    report_spread(&run->report, "latenessMs", "their lateness", &checker->lateness);
+    return run_check_pending(run, cancel.stream, 0, 0, error);
 }

@@ -173,7 +173,8 @@ static enum status measure(struct run *run, enum overload overload, send_script 
 {
     struct fairness fairness = {.run = run, .overload = overload};
     TRY(add_streams(&fairness, error));
-    TRY(prepare(&fairness, (struct plan){.count = run->options->count, .script = script}, error));
+    struct plan busy_plan = {.count = run->options->count, .batched = true, .script = script};
+    TRY(prepare(&fairness, busy_plan, error));
     TRY(watch(&fairness, error));
     TRY(wind_down(&fairness, error));
 

@@ -6,7 +6,8 @@ enum status schedule_measure(struct run *run, struct error *error)
 {
     const struct options *options = run->options;
     struct stream *stream;
-    TRY(run_add_stream(run, "schedule", (struct plan){.count = options->count}, &stream, error));
+    struct plan plan = {.count = options->count, .batched = true};
+    TRY(run_add_stream(run, "schedule", plan, &stream, error));
     stream->consumer.paused = true;
     stream->checker.blind = true;
     TRY(run_send(run, stream, error));

@@ -79,8 +79,10 @@ enum status window_measure(struct run *run, struct error *error)
         .opens_us = (run->loop.now_us / 1000 + options->lead_ms) * 1000,
     };
     uint64_t far = options->count * options->filler;
-    struct plan plan = {
-        .count = options->count + far, .script = mix_near_with_far, .context = &window};
+    struct plan plan = {.count = options->count + far,
+                        .batched = true,
+                        .script = mix_near_with_far,
+                        .context = &window};
     TRY(run_signal_broker(run, 0, error)); /* learn of a wrong id before the wait */
     TRY(run_add_stream(run, options->workload->name, plan, &window.stream, error));
     TRY(load(&window, error));
