@@ -29,8 +29,9 @@ static void release_round(struct op_job *job)
     if (round->handed_on)
         return;
     if (round->change.count && !round->change.dry_run)
-        op_audit(&job->call, "%s %" PRIu64 " timers of the topic \"%s\" in bulk",
+        op_audit(&job->call, "%s %" PRIu64 " timer%s of the topic \"%s\" in bulk",
                  round->change.action == BULK_FIRE ? "fired" : "cancelled", round->change.count,
+                 round->change.count == 1 ? "" : "s",
                  bytes_show(topic_name_bytes(&round->topic_name)).text);
     job->call.ops->bulk_change_count--;
     bulk_change_deinit(&round->change);

@@ -1,7 +1,7 @@
 /* placement.h: which broker group a business key belongs to, by rendezvous hashing.
  *
  * The arithmetic must never change: brokers and producers of any two releases have to agree.
- * docs/guide/client.md spells it out for other clients. */
+ * docs/reference/protocol.md spells it out for other clients. */
 #pragma once
 
 #include "base/bytes.h"

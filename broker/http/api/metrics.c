@@ -70,7 +70,8 @@ static const struct metric metrics[] = {
      .labels = "callback", .list = "callbacks"},
     {"callback_unanswered_total", "Posts that found it down or overloaded.", "unanswered",
      .labels = "callback", .list = "callbacks"},
-    {"callback_paused", "1 while its circuit is open.", "paused", .labels = "callback",
+    {"callback_paused", "1 while its circuit breaker is open; a pause does not set it.",
+     "paused", .labels = "callback",
      .list = "callbacks"},
 
     {"serving", "1 if this node is the master and takes sends.", .path = "cluster.serving"},
