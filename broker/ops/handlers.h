@@ -11,7 +11,7 @@ op_function op_end_transaction;
 op_prefetcher op_prefetch_end_transaction;
 /* timers.c */
 op_function op_cancel, op_show_timer, op_move_timer;
-op_prefetcher op_prefetch_cancel;
+op_prefetcher op_prefetch_timer;
 struct bytes timer_request_key(const struct op_request *request);
 struct timer_request;
 struct timer_selector;

@@ -8,9 +8,9 @@ const struct op op_table[OP_COUNT] = {
     [OP_REPLY] = {"reply", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, .run = op_send},
     [OP_END_TRANSACTION] = {"end_transaction", OP_SENDS, RANK_CLIENT, .run = op_end_transaction, .prefetch = op_prefetch_end_transaction},
 
-    [OP_CANCEL] = {"cancel", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, op_cancel, .route_key = timer_request_key, .prefetch = op_prefetch_cancel},
+    [OP_CANCEL] = {"cancel", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, op_cancel, .route_key = timer_request_key, .prefetch = op_prefetch_timer},
     [OP_SHOW_TIMER] = {"show_timer", OP_READS, RANK_CLIENT, READS_TOPIC, op_show_timer, .route_key = timer_request_key},
-    [OP_MOVE_TIMER] = {"move_timer", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, op_move_timer, .route_key = timer_request_key},
+    [OP_MOVE_TIMER] = {"move_timer", OP_SENDS, RANK_CLIENT, SENDS_TO_TOPIC, op_move_timer, .route_key = timer_request_key, .prefetch = op_prefetch_timer},
     [OP_LIST_TIMERS] = {"list_timers", OP_READS, RANK_CLIENT, READS_TOPIC, .run = op_list_timers},
     [OP_COUNT_TIMERS] = {"count_timers", OP_READS, RANK_OBSERVER, .run = op_count_timers},
     [OP_TIMER_HISTORY] = {"timer_history", OP_READS, RANK_CLIENT, READS_TOPIC, op_timer_history, .route_key = timer_request_key},

@@ -39,7 +39,7 @@ enum status op_select_timer(struct ops *ops, const struct timer_request *request
     return error_because(error, REASON_NOT_PENDING);
 }
 
-void op_prefetch_cancel(struct ops *ops, const struct op_request *head)
+void op_prefetch_timer(struct ops *ops, const struct op_request *head)
 {
     const struct timer_request *request = CONTAINER_OF(head, const struct timer_request, head);
     struct timer_selector selector = {0};

@@ -19,7 +19,7 @@ void push_check_transaction(struct op_session *to, const struct half *half, uint
 /* data/timers.c */
 request_handler handle_recall, handle_timer_show, handle_timer_move, handle_timer_list,
     handle_timer_count, handle_timer_history, handle_change_timers;
-void prefetch_recall(const struct request *request);
+void prefetch_timer(const struct request *request);
 struct timer_request;
 enum status request_read_timer(const struct request *request, struct timer_request *timer,
                                struct error *error);

@@ -11,7 +11,7 @@ const struct request_type request_types[] = {
     {REQUEST_REPLY, OP_REPLY, handle_send, .topic = "topic"},
     {REQUEST_REPLY_V2, OP_REPLY, handle_send, .topic = "b"},
     {REQUEST_END_TRANSACTION, OP_END_TRANSACTION, handle_end_transaction, .prefetch = prefetch_end_transaction},
-    {REQUEST_RECALL, OP_CANCEL, handle_recall, prefetch_recall, .topic = "topic", .not_found = RESPONSE_ILLEGAL_OPERATION},
+    {REQUEST_RECALL, OP_CANCEL, handle_recall, prefetch_timer, .topic = "topic", .not_found = RESPONSE_ILLEGAL_OPERATION},
 
     {REQUEST_PULL, OP_PULL, handle_pull, .topic = "topic", .group = "consumerGroup", .code_for = pull_refusal_code},
     {REQUEST_LITE_PULL, OP_PULL, handle_pull, .topic = "topic", .group = "consumerGroup", .code_for = pull_refusal_code},
@@ -89,7 +89,7 @@ const struct request_type request_types[] = {
     {REQUEST_DUE_TIMER_HISTORY, OP_TIMER_HISTORY, handle_timer_history, .topic = "topic"},
     {REQUEST_DUE_TIMER_CANCEL_MANY, OP_CANCEL_TIMERS, handle_change_timers, .topic = "topic"},
     {REQUEST_DUE_TIMER_FIRE_MANY, OP_FIRE_TIMERS, handle_change_timers, .topic = "topic"},
-    {REQUEST_DUE_TIMER_MOVE, OP_MOVE_TIMER, handle_timer_move, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE, .not_found = RESPONSE_ILLEGAL_OPERATION},
+    {REQUEST_DUE_TIMER_MOVE, OP_MOVE_TIMER, handle_timer_move, prefetch_timer, .topic = "topic", .invalid = RESPONSE_ILLEGAL_MESSAGE, .not_found = RESPONSE_ILLEGAL_OPERATION},
 
     {REQUEST_DUE_CALLBACKS, OP_LIST_CALLBACKS, .handle = handle_callbacks},
     {REQUEST_DUE_CALLBACK_SET, OP_SET_CALLBACK, handle_set_callback, .group = "group"},

@@ -22,8 +22,8 @@ enum index_key_kind {
     INDEX_BUSINESS_KEY = 1,
     INDEX_CANCEL_TOKEN = 2,
     /* These name a timer by its key, to ask the segments for it. They are never in the index. */
-    INDEX_TIMER_HEAD = 3, /* without its body */
-    INDEX_TIMER_WHOLE = 4,
+    INDEX_TIMER_HEAD = 3,  /* without its body */
+    INDEX_TIMER_WHOLE = 4, /* only for one that is known to be pending */
 
     INDEX_EVENT = 5,
     INDEX_RESEND = 6,

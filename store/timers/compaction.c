@@ -102,6 +102,10 @@ static uint64_t plan_sweep(struct compaction *compaction, uint64_t now_ms)
     if (!sweeps_all && stored_later <= 2 * pending)
         return NEVER;
 
+    /* While timers leave for another broker group, a sweep would copy those that are about to. */
+    if (timers->catalog->totals.given != compaction->given && !takes_much_room(compaction, bytes))
+        compaction->swept_ms = now_ms;
+    compaction->given = timers->catalog->totals.given;
     compaction->swept_ms = min_u64(compaction->swept_ms, now_ms);
     if (now_ms < compaction->swept_ms + rest_ms(compaction, 32))
         return compaction->swept_ms + rest_ms(compaction, 32);

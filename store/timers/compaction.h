@@ -31,6 +31,7 @@ struct compaction {
     struct scan scan;
     struct segment_writer segment_writer;
     uint64_t swept_ms;
+    uint64_t given; /* that count of the catalog's, when a sweep was last wanted */
 };
 
 /* Starts the most urgent compaction, if one is due and fits on the disk. None may be running. Sets

@@ -170,6 +170,11 @@ static void append_batch(struct taking *taking)
 enum status take_batch(struct core *core, struct bytes encoded, uint64_t *sequence,
                        struct error *error)
 {
+    /* Batches must not fill the backlogs that sends are held to. This comes first, since a batch
+     * that waits is offered again in every turn. */
+    if (store_dispatched(&core->store) < core->moves.taken_ends[0] &&
+        backpressure_check_disk(&core->backpressure, error) == STATUS_OK)
+        return error->status = STATUS_WOULD_BLOCK;
     if (!batch_is_valid(encoded))
         return error_set(error, STATUS_INVALID, "a batch of timers is malformed");
     struct taking taking = {core, .batch = batch_decode(encoded)};
@@ -182,9 +187,6 @@ enum status take_batch(struct core *core, struct bytes encoded, uint64_t *sequen
     if (!batch->sequence)
         return STATUS_OK;
 
-    /* Batches must not fill the backlogs that sends are held to. */
-    if (store_dispatched(&core->store) < core->moves.taken_ends[0])
-        return error->status = STATUS_WOULD_BLOCK;
     TRY(find_topic(&taking, error));
     TRY(look_up_items(&taking, error));
     append_batch(&taking);

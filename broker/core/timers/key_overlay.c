@@ -1,5 +1,7 @@
 #include "broker/core/timers/key_overlay.h"
 
+#include <xxhash.h>
+
 #include "base/random.h"
 #include "store/log/log_read.h"
 
@@ -51,10 +53,17 @@ static struct key_filter *filter_of(const struct key_overlay *key_overlay)
     return &key_overlay->store->dispatch.keys.filter;
 }
 
+/* Faster than uthash's own, for names of this length. */
+static unsigned hash_of(struct bytes name)
+{
+    return (unsigned)XXH3_64bits(name.data, name.size);
+}
+
 static struct lookup *find(const struct key_overlay *key_overlay, struct bytes name)
 {
     struct lookup *entry;
-    HASH_FIND(hh, key_overlay->entries, name.data, (unsigned)name.size, entry);
+    unsigned hash = hash_of(name);
+    HASH_FIND_BYHASHVALUE(hh, key_overlay->entries, name.data, (unsigned)name.size, hash, entry);
     return entry;
 }
 
@@ -63,7 +72,7 @@ static struct lookup *add(struct key_overlay *key_overlay, struct bytes name)
     struct lookup *entry = memory_allocate(sizeof(*entry) + name.size);
     *entry = (struct lookup){.state = ASKED};
     memcpy(entry->name, name.data, name.size);
-    HASH_ADD(hh, key_overlay->entries, name, (unsigned)name.size, entry);
+    HASH_ADD_BYHASHVALUE(hh, key_overlay->entries, name, (unsigned)name.size, hash_of(name), entry);
     return entry;
 }
 
@@ -234,6 +243,8 @@ static enum status read_value(struct lookup_job *asked, const struct job_tools *
     size_t start = out->size;
     if (parts.key.id >= tools->timers->log->position && parts.key.id < asked->committed)
         asked->too_early |= !read_from_log(tools, parts, asked->committed, out);
+    else if (parts.kind == INDEX_TIMER_WHOLE)
+        TRY(timers_read(tools->timers, parts.topic, parts.key, out, error));
     else
         TRY(timers_find(tools->timers, parts.topic, parts.key, out, error));
     /* The body comes last. */

@@ -19,7 +19,7 @@ enum status request_read_timer(const struct request *request, struct timer_reque
                            : request_text(request, "recallHandle", &timer->handle, error);
 }
 
-void prefetch_recall(const struct request *request)
+void prefetch_timer(const struct request *request)
 {
     struct timer_request timer;
     struct error error;
