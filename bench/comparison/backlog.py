@@ -1,17 +1,20 @@
-"""The backlog row: a year of timers, and what the broker can still do with them pending."""
+"""The backlog rows: a year of timers, and what the broker can still do with them pending."""
 
 import json
 import random
+import shutil
+import signal
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
 from comparison import remoting
 from comparison.systems import MeasurementError, Server
-from comparison.trial import Figure, Trial, duration, faults, percentiles
+from comparison.trial import IN_BATCHES, Figure, Trial, duration, faults, percentiles, say
 from comparison.watch import MB, Watch
 
 DAY_MS = 86_400_000
@@ -19,6 +22,7 @@ EDGE_DAYS = (1, 7, 30, 90, 180)
 FLOW_S = 3  # of sends before the kill
 FIRE_TIMEOUT_S = 120
 PROBE_TOPIC = "compare-probe"
+FREE_BYTES_MIN = 4 * 2**30  # for the merges that are under way, and the rest of the row
 
 
 @dataclass(frozen=True)
@@ -117,23 +121,48 @@ def _recovery(trial: Trial, backlog: Backlog) -> Iterator[Figure]:
     yield Figure("kill -9: lost or repeated", off_by, is_fault=True)
 
 
-def measure(trial: Trial, watch: Watch) -> Iterator[Figure]:
-    counts = f"--count={trial.count(100_000_000)}", f"--changes={trial.count(100_000)}"
-    report = trial.run("backlog", *counts, "--timeout=3m")
+def _load(trial: Trial, count: int, shape: Sequence[str]) -> tuple[Any, str]:
+    """duebench's report, and why the loading was cut short if it was."""
+    options = f"--count={count}", f"--changes={trial.count(100_000)}", "--neighbour=1000"
+    deadline_s = time.monotonic() + trial.time_limit_s
+    reason = ""
+    with trial.launch(
+        "backlog", *options, *shape, *IN_BATCHES, "--commit", "--timeout=3m"
+    ) as duebench:
+        while duebench.poll() is None and not reason:
+            time.sleep(0.5)
+            if shutil.disk_usage(trial.server.data).free < FREE_BYTES_MIN:
+                reason = f"the disk had under {FREE_BYTES_MIN >> 30} GB left"
+            elif time.monotonic() > deadline_s:
+                reason = f"the time limit of {trial.time_limit_s:g} s had passed"
+        duebench.send_signal(signal.SIGUSR1)
+        report = trial.collect(duebench)
+    loaded = report["acknowledged"]
+    return report, f"loading stopped at {loaded:,} of {count:,}: {reason}" * (loaded < count)
+
+
+def measure(trial: Trial, watch: Watch, full_count: int, shape: Sequence[str]) -> Iterator[Figure]:
+    report, shortfall = _load(trial, trial.count(full_count), shape)
+    if shortfall:
+        say(f"== {shortfall}. The row goes on with those")
+    yield Figure("loaded", report["acknowledged"], note=shortfall)
     yield Figure("pending", report["pending"])
-    yield Figure("rate", report["sendRate"], "/s")
-    yield Figure("first hundredth", report["firstRate"], "/s")
-    yield Figure("last hundredth", report["lastRate"], "/s")
-    yield Figure("last / first", 100 * report["lastRate"] / max(report["firstRate"], 1), "%")
-    for tenth in range(1, 11):
-        yield Figure(f"tenth {tenth}", report[f"tenth{tenth}Rate"], "/s")
-    yield Figure("cancels and moves", report["changeRate"], "/s")
-    yield Figure("data folder when loaded", watch.sample().data_bytes / MB, "MB")
+    yield Figure("rate in batches", report["sendRate"], "/s")
+    if "firstRate" in report:
+        yield Figure("first hundredth", report["firstRate"], "/s")
+        yield Figure("last hundredth", report["lastRate"], "/s")
+    yield from percentiles(report["neighbourLatenessMs"], "p99", "max", of="lateness while loading")
+    if report["changeRate"]:
+        yield Figure("cancels and moves", report["changeRate"], "/s")
+    loaded = watch.sample()
+    yield Figure("data folder when loaded", loaded.data_bytes / MB, "MB")
+    yield Figure("timer files each", loaded.timer_bytes / max(report["pending"], 1), "bytes")
     yield from faults(report, "miscounted")
     backlog = Backlog(report["topic"], report["pending"])
 
     times = {"duration": 15, "delay-min": 2, "delay-max": 5}
     flow = [f"--{name}={duration(trial.seconds(full))}" for name, full in times.items()]
+    flow.append("--commit")
     report = trial.run("lateness", *flow)
     yield from percentiles(report["latenessMs"], "p50", "p99", "max", of="lateness")
     yield from faults(report, of="lateness run:")

@@ -32,7 +32,7 @@ def tail(trial: Trial, fault: signal.Signals) -> Iterator[Figure]:
             yield Figure(f"{spread['name']} failed", spread["failed"], is_fault=True)
 
 
-_row = partial(Row, warm=False, by_default=False, alone=True)
+_row = partial(Row, warm=False, alone=True)
 
 CALL_ROWS = (
     _row("deadlines", "100,000 calls time out", deadlines),

@@ -34,7 +34,6 @@ FORWARDING_ROWS = (
         "Scheduling through a slave",
         forwarded,
         warm=False,
-        by_default=False,
         alone=True,
         copies=Copies.THREE,
     ),

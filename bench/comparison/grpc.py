@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from comparison import usage
+from comparison.limit import share_of_limit
 from comparison.systems import Kind
 from comparison.trial import Figure, Row, Trial, duration, faults, percentiles
 
@@ -18,7 +19,7 @@ def _run(trial: Trial, workload: str, *options: str) -> Any:
 
 def _warm_up(trial: Trial) -> None:
     """Gives a JIT compiler 150,000 sends, two thirds of which are received and acknowledged."""
-    if trial.send_rate is None:
+    if trial.send_rate is None and trial.server.system.is_java:
         count = f"--count={trial.count(50_000)}"
         _run(trial, "receive", count)
         trial.send_rate = _run(trial, "schedule", count, DELAY_MAX)["sendRate"]
@@ -50,11 +51,12 @@ def schedule(trial: Trial) -> Iterator[Figure]:
     report = _run(trial, "schedule", f"--count={count}", DELAY_MAX)
     cpu_s = usage.cpu_seconds(trial.server.pid) - cpu_before
     yield Figure("rate", report["sendRate"], "/s")
+    yield from share_of_limit(trial, report["sendRate"])
     yield Figure("broker CPU each", cpu_s * 1e6 / count, "µs")
     yield from faults(report)
 
 
-_row = partial(Row, warm=False, by_default=False, needs=Kind.BROKER, grpc=True)
+_row = partial(Row, warm=False, needs=Kind.BROKER, grpc=True)
 
 GRPC_ROWS = (
     _row("grpc-lateness", "Lateness at 5,000/s over gRPC", lateness),

@@ -102,7 +102,6 @@ MOVE_ROWS = (
         "A rebalance and a drain of 10 million keyed timers",
         moves,
         warm=False,
-        by_default=False,
         alone=True,
         flags=("--min-in-sync=1",),
         copies=Copies.THREE,

@@ -7,9 +7,10 @@ from pathlib import Path
 from matplotlib import rc_context, ticker
 from matplotlib.figure import Figure
 
-from comparison.results import Curve
+from comparison.results import Curve, Results
+from comparison.systems import DUEMQ, POSTGRES, REDIS, ROCKETMQ
 
-COLOURS = {"RocketMQ": "#d55e00", "PostgreSQL": "#0072b2", "Redis": "#cc79a7", "DueMQ": "#009e73"}
+COLOURS = {ROCKETMQ: "#d55e00", POSTGRES: "#0072b2", REDIS: "#cc79a7", DUEMQ: "#009e73"}
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,13 @@ PLOTS = {
 }
 
 
-def draw(plot: Plot, curves: Mapping[str, Curve], path: Path) -> None:
+def _draw(plot: Plot, curves: Mapping[str, Curve], path: Path) -> None:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": path.name}):
         figure = Figure(figsize=(7, 3.4), layout="constrained")
         axes = figure.subplots()
         for system, curve in curves.items():
             xs, ys = zip(*curve, strict=True)
-            axes.plot(xs, ys, label=system, color=COLOURS.get(system, "grey"), linewidth=2)
+            axes.plot(xs, ys, label=system, color=COLOURS[system], linewidth=2)
         axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label, xscale=plot.x_scale)
         axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
         axes.xaxis.set_minor_formatter(ticker.NullFormatter())
@@ -42,3 +43,11 @@ def draw(plot: Plot, curves: Mapping[str, Curve], path: Path) -> None:
         axes.grid(alpha=0.3)
         figure.legend(loc="outside right center", frameon=False)
         figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def draw_all(results: Results, folder: Path) -> None:
+    for row, plot in PLOTS.items():
+        if curves := {
+            name: curve for name, curve in results.curves(row).items() if name in COLOURS
+        }:
+            _draw(plot, curves, folder / f"{row}.svg")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from comparison.group import WAIT_S, Group, place
 from comparison.systems import MeasurementError, Server
-from comparison.trial import FAULTS, Copies, Figure, Row, Trial, duration, faults
+from comparison.trial import FAULTS, IN_BATCHES, Copies, Figure, Row, Trial, duration, faults
 from comparison.watch import MB
 
 SWITCHOVERS = 5
@@ -19,7 +19,7 @@ WRITE_BYTES = 8 * MB
 
 def failover(trial: Trial, _: Group) -> Iterator[Figure]:
     options = "--follow", "--neighbour=1000", "--settle=5s", f"--kill={trial.server.pid}"
-    report = trial.run("burst", *trial.burst_options(), *options)
+    report = trial.burst(*options)
     if "killedAt" not in report:
         raise MeasurementError("the burst stalled before a third of it had fired")
     yield Figure("fired before it", 100 * report["killedAt"] / report["acknowledged"], "%")
@@ -92,7 +92,9 @@ def copy(trial: Trial, group: Group) -> Iterator[Figure]:
     shutil.rmtree(slave.data)
     group.settle()
     count = trial.count(10_000_000)
-    report = trial.run("schedule", f"--count={count}", "--delay-min=2h", "--delay-max=1y")
+    report = trial.run(
+        "schedule", f"--count={count}", "--delay-min=2h", "--delay-max=1y", *IN_BATCHES
+    )
     os.sync()
 
     joined_s, size = _join(slave)
@@ -117,9 +119,7 @@ def _row(
         assert trial.group
         return measure(trial, trial.group)
 
-    return Row(
-        name, title, with_group, by_default=False, alone=True, flags=flags, copies=Copies.THREE
-    )
+    return Row(name, title, with_group, alone=True, flags=flags, copies=Copies.THREE)
 
 
 GROUP_ROWS = (

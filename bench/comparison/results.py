@@ -1,97 +1,97 @@
-"""The figures of all systems and runs, as a Markdown table or as JSON."""
+"""The figures of all systems and runs, and their form in JSON."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from statistics import median
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
-from comparison.trial import Figure, Row
+from comparison.systems import MeasurementError
+from comparison.trial import Figure
 
 Curve = Sequence[tuple[float, float]]
 
 
+@dataclass(frozen=True)
+class Measurement:
+    """One run of one row on one system."""
+
+    row: str
+    system: str
+    scale: float
+    figures: Sequence[Figure]
+
+
 @dataclass
-class Line:
-    unit: str
-    is_fault: bool
-    values: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))  # by system
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def _cell(values: Sequence[float], unit: str) -> str:
-    if not values:
-        return ""
-    text = _number(median(values)) + (unit if unit[:1] in "/%" else f" {unit}")
-    if min(values) == max(values):
-        return text
-    return f"{text} ({_number(min(values))} to {_number(max(values))})"
-
-
-def _ratio(values: Sequence[float], baseline: Sequence[float]) -> str:
-    if not values or not baseline or median(baseline) <= 0:
-        return ""
-    return _number(median(values) / median(baseline))
-
-
-def describe(figure: Figure) -> str:
-    return f"{figure.name}: {_cell([figure.value], figure.unit)}"
-
-
 class Results:
-    """The ratio is of the last system to the first."""
+    machine: dict[str, object]
+    measurements: list[Measurement] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
-    def __init__(self, systems: Sequence[str], rows: Sequence[Row]) -> None:
-        self._systems = systems
-        self._lines: dict[Row, dict[str, Line]] = {row: {} for row in rows}
-        self._runs: dict[tuple[Row, str], int] = defaultdict(int)
-        self._curves: dict[tuple[str, str], list[Figure]] = defaultdict(list)
+    def runs(self, row: str, system: str | None = None) -> list[Measurement]:
+        return [
+            each for each in self.measurements if each.row == row and system in (None, each.system)
+        ]
 
-    def add(self, system: str, row: Row, figures: Iterable[Figure]) -> None:
-        self._runs[row, system] += 1
-        for figure in figures:
-            line = self._lines[row].setdefault(figure.name, Line(figure.unit, figure.is_fault))
-            line.values[system].append(figure.value)
-            if figure.curve:
-                self._curves[row.name, system].append(figure)
+    def lines(self, row: str) -> list[Figure]:
+        """One figure of each name that any run of the row gave."""
+        return list({f.name: f for run in self.runs(row) for f in run.figures}.values())
 
-    def curves(self, row_name: str) -> dict[str, Curve]:
+    def figures(self, row: str, system: str, name: str) -> list[Figure]:
+        return [f for run in self.runs(row, system) for f in run.figures if f.name == name]
+
+    def values(self, row: str, system: str, name: str) -> list[float]:
+        """A fault that a run did not mention is one that it did not have."""
+        values = [figure.value for figure in self.figures(row, system, name)]
+        if any(line.name == name and line.is_fault for line in self.lines(row)):
+            values += [0] * (len(self.runs(row, system)) - len(values))
+        return values
+
+    def curves(self, row: str) -> dict[str, Curve]:
         """For each system, that of the median run."""
+        drawn: dict[str, list[Figure]] = {}
+        for run in self.runs(row):
+            for figure in run.figures:
+                if figure.curve:
+                    drawn.setdefault(run.system, []).append(figure)
         return {
-            system: sorted(runs, key=lambda figure: figure.value)[len(runs) // 2].curve
-            for (name, system), runs in self._curves.items()
-            if name == row_name
+            system: sorted(figures, key=lambda figure: figure.value)[len(figures) // 2].curve
+            for system, figures in drawn.items()
         }
 
-    def _values(self, row: Row, line: Line, system: str) -> list[float]:
-        """A fault that a run did not mention is one that it did not have."""
-        values = line.values[system]
-        return values + [0] * (self._runs[row, system] - len(values) if line.is_fault else 0)
+    def _by_figure(self) -> Iterator[dict[str, Any]]:
+        for row in dict.fromkeys(each.row for each in self.measurements):
+            for line in self.lines(row):
+                systems = (run.system for run in self.runs(row))
+                values = {system: self.values(row, system, line.name) for system in systems}
+                yield {"row": row, "figure": line.name, "unit": line.unit, "values": values}
 
-    def markdown(self) -> str:
-        """Each cell is the median of the runs, and their range if they differ."""
-        first, last = self._systems[0], self._systems[-1]
-        head = ["Work", "Figure", *self._systems] + [f"{last} / {first}"] * (first != last)
-        table = [head, ["---", "---"] + ["--:"] * (len(head) - 2)]
-        for row, lines in self._lines.items():
-            for number, (name, line) in enumerate(lines.items()):
-                columns = [self._values(row, line, system) for system in self._systems]
-                cells = [_cell(values, line.unit) for values in columns]
-                cells.append("" if line.is_fault else _ratio(columns[-1], columns[0]))
-                table.append(["" if number else row.title, name, *cells][: len(head)])
-        return "\n".join(f"| {' | '.join(cells)} |" for cells in table)
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps({"figures": list(self._by_figure()), **asdict(self)}) + "\n")
 
-    def as_json(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "row": row.name,
-                "figure": name,
-                "unit": line.unit,
-                "values": {system: self._values(row, line, system) for system in self._systems},
-            }
-            for row, lines in self._lines.items()
-            for name, line in lines.items()
+
+def _load(path: Path) -> Results:
+    try:
+        saved = json.loads(path.read_text())
+        measurements = [
+            Measurement(**{**each, "figures": [Figure(**figure) for figure in each["figures"]]})
+            for each in saved["measurements"]
         ]
+        return Results(saved["machine"], measurements, saved["problems"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise MeasurementError(f"{path} is not a file that --json wrote: {error!r}") from error
+
+
+def merge(paths: Sequence[Path]) -> Results:
+    """Runs of the same row and system add up."""
+    merged = _load(paths[0])
+    for path in paths[1:]:
+        more = _load(path)
+        if more.machine != merged.machine:
+            raise MeasurementError(f"{path} is from another machine than {paths[0]}")
+        merged.measurements += more.measurements
+        merged.problems += more.problems
+    for each in merged.measurements:
+        if each.scale != merged.runs(each.row)[0].scale:
+            raise MeasurementError(f"the row {each.row} was measured at different scales")
+    return merged

@@ -12,13 +12,15 @@ from itertools import accumulate
 from typing import Any
 
 from comparison import remoting, usage
-from comparison.systems import CLAIM_COUNT, Kind, MeasurementError, Server
+from comparison.limit import share_of_limit
+from comparison.systems import Kind, MeasurementError, Server
 from comparison.trial import Copies, Figure, Row, Trial, duration, faults, percentiles
 
 
 def idle(trial: Trial) -> list[Figure]:
     server = trial.server
-    time.sleep(trial.seconds(15))  # RocketMQ takes a whole core for its first ten seconds
+    # RocketMQ takes a whole core for its first ten seconds.
+    time.sleep(trial.seconds(15) if server.system.is_java else 1)
     cores = server.cores_used(trial.seconds(5))
     is_broker = server.system.kind >= Kind.BROKER  # a database's start includes setting it up
     return [
@@ -65,17 +67,19 @@ def loading(trial: Trial) -> Iterator[Figure]:
     yield from lateness(trial, 50_000)
 
 
-def burst(trial: Trial) -> Iterator[Figure]:
-    report = trial.run("burst", *trial.burst_options(), "--neighbour=1000")
+def burst_figures(report: Any) -> Iterator[Figure]:
     if "pullableRate" in report:
         yield Figure("until all can be pulled", report["pullableRate"], "/s")
     yield from percentiles(report["neighbourLatenessMs"], "p50", "p99", of="another topic's")
     yield from faults(report, "outOfOrder")
 
 
+def burst(trial: Trial, keyed: bool = False) -> Iterator[Figure]:
+    return burst_figures(trial.burst("--neighbour=1000", keyed=keyed))
+
+
 def drain(trial: Trial) -> Iterator[Figure]:
-    options = "--read-during", f"--pull={CLAIM_COUNT}", "--neighbour=1000"
-    report = trial.run("burst", *trial.burst_options(), *options)
+    report = trial.burst("--read-during", "--neighbour=1000")
     if "heldRate" in report:
         curve = _over_shares(report["heldCurveMs"])
         yield Figure("until a consumer holds all", report["heldRate"], "/s", curve=curve)
@@ -83,38 +87,47 @@ def drain(trial: Trial) -> Iterator[Figure]:
     yield from faults(report)
 
 
-def _spent(trial: Trial) -> tuple[float, int]:
-    """Seconds of CPU and bytes of disk so far; of a group, by all its nodes."""
+def _spent(trial: Trial) -> tuple[float, float, int]:
+    """Seconds of CPU, those of the master's first thread, and bytes of disk so far. The first and
+    the last cover all the nodes of a group."""
     return (
         sum(usage.cpu_seconds(server.pid) for server in trial.servers),
+        usage.main_thread_cpu_seconds(trial.server.pid),
         sum(usage.disk_bytes(server.data) for server in trial.servers),
     )
 
 
-def schedule(trial: Trial) -> list[Figure]:
-    count = trial.count(1_000_000)
-    cpu_before, disk_before = _spent(trial)
+def schedule(trial: Trial, full_count: int = 1_000_000) -> Iterator[Figure]:
+    count = trial.count(full_count)
+    before = _spent(trial)
     report = trial.run("schedule", f"--count={count}")
-    cpu_after, disk_after = _spent(trial)
-    return [
-        Figure("rate", report["sendRate"], "/s"),
-        Figure("broker CPU each", (cpu_after - cpu_before) * 1e6 / count, "µs"),
-        Figure("disk each", (disk_after - disk_before) / count, "bytes"),
-        *faults(report),
-    ]
+    cpu_s, loop_s, disk_bytes = map(operator.sub, _spent(trial), before)
+    yield Figure("rate", report["sendRate"], "/s")
+    yield from share_of_limit(trial, report["sendRate"])
+    yield Figure("broker CPU each", cpu_s * 1e6 / count, "µs")
+    if trial.server.system.kind is Kind.DUEMQ:
+        yield Figure("of that, the event loop's", loop_s * 1e6 / count, "µs")
+        yield Figure("of that, other threads'", (cpu_s - loop_s) * 1e6 / count, "µs")
+    yield Figure("duebench's CPU each", report["ownCpuMs"] * 1000 / count, "µs")
+    yield Figure("disk each", disk_bytes / count, "bytes")
+    yield from faults(report)
 
 
 def batches(trial: Trial) -> list[Figure]:
     [report] = trial.call("batches", trial.server.address, trial.count(2_000_000))
     trial.server.wait_until_quiet()
-    return [Figure("rate", report["sendRate"], "/s")]
+    rate = report["sendRate"]
+    return [Figure("rate", rate, "/s"), *share_of_limit(trial, rate, in_flight=4096)]
 
 
 def plain(trial: Trial) -> Iterator[Figure]:
-    for size, count in (("256", 500_000), ("4KB", 200_000)):
+    for size, body_bytes, count in (("256", 256, 500_000), ("4KB", 4096, 200_000)):
         report = trial.run("plain", f"--size={size}", f"--count={trial.count(count)}")
         if "heldRate" in report:
             yield Figure(f"bodies of {size}", report["heldRate"], "/s")
+            yield from share_of_limit(
+                trial, report["heldRate"], body_bytes=body_bytes, of=f"{size}:"
+            )
         yield from faults(report, of=size)
 
 
@@ -128,7 +141,7 @@ def memory(trial: Trial) -> list[Figure]:
 
 
 def kill(trial: Trial) -> list[Figure]:
-    report = trial.run_through_kill("burst", *trial.burst_options(), "--settle=5s")
+    report = trial.burst("--settle=5s", restarts=True)
     if "killedAt" not in report:
         raise MeasurementError("the burst stalled before a third of it had fired")
     return [
@@ -148,15 +161,21 @@ ROWS = (
     _for_all("busy", "Lateness at 50,000/s", partial(lateness, rate=50_000)),
     Row(
         "loading",
-        "The same, while a big bucket loads",
+        "Lateness at 50,000/s, while a big bucket loads",
         loading,
         warm=False,
         alone=True,
         flags=("--window=30s",),
     ),
-    _for_brokers("burst", "Burst", burst),
-    _for_all("drain", "Burst, read as it fires", drain),
-    _for_all("schedule", "Scheduling", schedule),
+    _for_brokers("burst", "500,000 due at once", burst),
+    Row(
+        "burst-keyed",
+        "500,000 with keys due at once",
+        partial(burst, keyed=True),
+        copies=Copies.ANY,
+    ),
+    _for_all("drain", "500,000 due at once, read as they fire", drain),
+    _for_all("schedule", "Scheduling 1 million", schedule),
     Row("batches", "Scheduling in batches from libduemq", batches, copies=Copies.ANY),
     _for_brokers("plain", "Send and consume with no delay", plain),
     Row("kill", "kill -9 in a burst", kill, needs=Kind.BROKER),

@@ -19,7 +19,8 @@ PORT_TIMEOUT_S = 10
 START_TIMEOUT_S = 120
 CALL_TIMEOUT_S = 120
 QUIET_TIMEOUT_S = 60
-QUIET_CORES = 0.6  # an idle RocketMQ takes up to half of this
+QUIET_CORES, QUIET_S = 0.25, 0.2
+JAVA_QUIET_CORES, JAVA_QUIET_S = 0.6, 1.0  # an idle RocketMQ takes up to half of this
 DIES_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
 PEERS = Path(__file__).resolve().parents[1] / "peer"
 CLAIM_COUNT = 1000  # timers that a consumer takes at once, where speed matters
@@ -29,6 +30,17 @@ ROCKETMQ_SETTINGS = (
     f"maxTransferCountOnMessageInDisk={CLAIM_COUNT}",
     "maxTransferBytesOnMessageInDisk=262144",
 )
+
+
+# The systems' titles, by which their figures are kept.
+ROCKETMQ = "RocketMQ"
+ROCKETMQ_ROCKSDB = "RocketMQ on RocksDB"
+ROCKETMQ_100MS = "RocketMQ at 100 ms"
+POSTGRES = "PostgreSQL"
+REDIS = "Redis"
+DUEMQ = "DueMQ"
+EPOLL = "DueMQ on epoll"
+GROUP = "DueMQ, three nodes"
 
 
 class MeasurementError(Exception):
@@ -55,6 +67,8 @@ class System:
     is_group: bool = False  # three nodes under etcd
     grpc_flags: Sequence[str] = ()  # what makes it speak gRPC
     grpc_port_offset: int = 0
+    is_java: bool = False  # it needs warming up, and is never quite idle
+    only_rows: Sequence[str] = ()  # if any, it runs no others
 
     def with_defaults(self, flags: Sequence[str]) -> "System":
         """The flags go first, so that the user's own override them."""
@@ -73,21 +87,34 @@ def known_systems(
     build: Path, duemq_flags: Sequence[str], rocketmq_settings: Sequence[str]
 ) -> dict[str, System]:
     duemq = [str(build / "duemq"), *duemq_flags]
-    rocketmq = str(PEERS / "rocketmq")
-    return {
-        "rocketmq": System(
-            "RocketMQ",
-            [rocketmq, "serve", *ROCKETMQ_SETTINGS, *rocketmq_settings],
-            preparation=[rocketmq, "classpath"],  # downloads the jars
+    script = str(PEERS / "rocketmq")
+
+    def rocketmq(title: str, *settings: str, only_rows: Sequence[str] = ()) -> System:
+        return System(
+            title,
+            [script, "serve", *ROCKETMQ_SETTINGS, *settings, *rocketmq_settings],
+            preparation=[script, "classpath"],  # downloads the jars
             kind=Kind.BROKER,
             grpc_flags=["--grpc"],
             grpc_port_offset=6,
+            is_java=True,
+            only_rows=only_rows,
+        )
+
+    return {
+        "rocketmq": rocketmq(ROCKETMQ),
+        "rocketmq-rocksdb": rocketmq(
+            ROCKETMQ_ROCKSDB,
+            "timerRocksDBEnable=true",
+            "flushDiskType=ASYNC_FLUSH",  # the best case for its rate of firing
+            only_rows=["burst"],
         ),
-        "postgres": _database("PostgreSQL", "postgres", signal.SIGQUIT),
-        "redis": _database("Redis", "redis", signal.SIGKILL),
-        "duemq": System("DueMQ", duemq),
-        "duemq-epoll": System("DueMQ on epoll", [*duemq, "--io", "epoll"]),
-        "duemq-group": System("DueMQ, three nodes", duemq, is_group=True),
+        "rocketmq-100ms": rocketmq(ROCKETMQ_100MS, "timerPrecisionMs=100", only_rows=["lateness"]),
+        "postgres": _database(POSTGRES, "postgres", signal.SIGQUIT),
+        "redis": _database(REDIS, "redis", signal.SIGKILL),
+        "duemq": System(DUEMQ, duemq),
+        "duemq-epoll": System(EPOLL, [*duemq, "--io", "epoll"]),
+        "duemq-group": System(GROUP, duemq, is_group=True),
     }
 
 
@@ -209,8 +236,10 @@ class Server:
         time.sleep(over_s)
         return (usage.cpu_seconds(self.pid) - before) / over_s
 
-    def wait_until_quiet(self, cores: float = QUIET_CORES) -> None:
+    def wait_until_quiet(self, cores: float = QUIET_CORES, over_s: float = QUIET_S) -> None:
         """Lets it finish the work that it put off."""
+        if self.system.is_java:
+            cores, over_s = JAVA_QUIET_CORES, JAVA_QUIET_S
         deadline = time.monotonic() + QUIET_TIMEOUT_S
-        while self.cores_used(1) > cores and time.monotonic() < deadline:
+        while self.cores_used(over_s) > cores and time.monotonic() < deadline:
             pass

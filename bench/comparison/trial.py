@@ -1,8 +1,10 @@
 """What a row is written with: a running system, duebench, and figures."""
 
 import json
+import math
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from comparison.group import Group
-from comparison.systems import DIES_WITH_PARENT, Kind, MeasurementError, Server
+from comparison.systems import CLAIM_COUNT, DIES_WITH_PARENT, Kind, MeasurementError, Server
 
+LEAD_FACTOR = 1.25
 IN_BATCHES = ("--batch=256", "--in-flight=8192")  # for a load that is not itself the measurement
 
 # As duebench names them.
@@ -35,6 +38,11 @@ class Figure:
     unit: str = ""
     is_fault: bool = False
     curve: tuple[tuple[float, float], ...] = ()  # for the row's plot
+    note: str = ""  # shown below the table
+
+
+class LeadError(MeasurementError):
+    """Timers fell due while they were being loaded."""
 
 
 @dataclass
@@ -44,7 +52,8 @@ class Trial:
     server: Server  # of a group, the master
     duebench: Path
     scale: float
-    lead_s: float | None  # None: from the rate seen in the warm-up
+    lead_s: float | None  # None: from the rate of sending
+    time_limit_s: float = math.inf  # for a long row's load or flow
     send_rate: float | None = None  # known once warm
     group: Group | None = None
 
@@ -62,10 +71,17 @@ class Trial:
     def launch(self, workload: str, *options: str) -> Iterator[subprocess.Popen[str]]:
         # Topics are kept: deleting one would be work for the broker during the next row.
         command = [str(self.duebench), workload, "-n", self.server.address, "--json", "--keep"]
+        if not self.server.system.is_java:  # whose timers fire by the second
+            command.append("--settle=200ms")
+        # Its last words are needed to tell a lead that was too short from other failures.
+        has_lead = any(option.startswith("--lead") for option in options)
+        if has_lead or not sys.stderr.isatty():
+            command.append("--quiet")
         with subprocess.Popen(
             [*DIES_WITH_PARENT, *command, *self.server.system.options, *options],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if has_lead else None,
             text=True,
             env={**os.environ, "PGUSER": "postgres", "PGDATABASE": "postgres"},
         ) as duebench:
@@ -75,13 +91,14 @@ class Trial:
                 duebench.kill()
 
     def collect(self, duebench: subprocess.Popen[str]) -> Any:
-        output, _ = duebench.communicate()
+        output, errors = duebench.communicate()
         if self.group:
             self.server = self.group.master()
         if not self.server.running:
             raise MeasurementError(f"the broker exited:\n{self.server.last_words}")
         if not output:
-            raise MeasurementError(f"duebench exited with {duebench.returncode}")
+            failure = LeadError if "raise --lead" in (errors or "") else MeasurementError
+            raise failure(f"duebench exited with {duebench.returncode}\n{errors or ''}".strip())
         for server in self.servers:
             server.wait_until_quiet()
         return json.loads(output)
@@ -102,6 +119,37 @@ class Trial:
                 server.restart()
             return self.collect(duebench)
 
+    def with_lead(self, load_s: float, run: Callable[[str], Any]) -> Any:
+        """Calls `run` with the option --lead, for a load that should take `load_s`. The margin is
+        small, so a load that overruns it is repeated once with twice the lead."""
+        lead_s = self.lead_s or LEAD_FACTOR * load_s + (5 if self.server.system.is_java else 2)
+        try:
+            return run(f"--lead={duration(lead_s)}")
+        except LeadError:
+            if self.lead_s:
+                raise
+        say(f"== a lead of {lead_s:.1f} s was too short, so it is doubled")
+        time.sleep(1)  # for what was loaded to begin firing
+        self.server.wait_until_quiet()
+        return run(f"--lead={duration(2 * lead_s)}")
+
+    def burst(self, *options: str, keyed: bool = False, restarts: bool = False) -> Any:
+        """Half a million timers. With `restarts`, the broker is killed and launched again."""
+        assert self.send_rate is not None
+        count = self.count(500_000)
+        run = self.run_through_kill if restarts else self.run
+        options = (f"--count={count}", f"--pull={CLAIM_COUNT}", *["--keyed=1"] * keyed, *options)
+        load_s = count / self.send_rate * (2 if keyed else 1)
+        report = self.with_lead(load_s, lambda lead: run("burst", lead, *options))
+        if not keyed:
+            self.send_rate = report["sendRate"]
+        return report
+
+    def batched_load_s(self, count: int) -> float:
+        """The time to load that many in batches, judged by a pilot of far timers."""
+        pilot = self.run("schedule", f"--count={self.count(1_000_000)}", *IN_BATCHES)
+        return count / float(pilot["sendRate"])
+
     def call(self, program: str, *arguments: object) -> list[Any]:
         """Runs one of bench/client, which prints lines of JSON."""
         command = [*DIES_WITH_PARENT, self.duebench.with_name(program), *arguments]
@@ -111,15 +159,15 @@ class Trial:
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def warm_up(self) -> None:
-        """Gives a JIT compiler 150,000 timers, a third of which fire and are read."""
-        self.run("lateness", "--rate=10000", f"--duration={duration(self.seconds(5))}")
+        """Learns the rate from 100,000 timers. Before, Java gets 50,000 that fire and are read."""
+        if self.server.system.is_java:
+            flow = "--rate=10000", f"--duration={duration(self.seconds(5))}"
+            self.run("lateness", *flow, "--delay-min=1s", "--delay-max=2s")
         self.send_rate = self.run("schedule", f"--count={self.count(100_000)}")["sendRate"]
 
-    def burst_options(self) -> list[str]:
-        assert self.send_rate is not None
-        count = self.count(500_000)
-        lead_s = self.lead_s or 1.5 * count / self.send_rate + 5
-        return [f"--count={count}", f"--lead={duration(lead_s)}"]
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
 
 
 def duration(seconds: float) -> str:
@@ -153,7 +201,6 @@ class Row:
     title: str
     measure: Callable[[Trial], Iterable[Figure]]
     warm: bool = True
-    by_default: bool = True
     needs: Kind = Kind.DUEMQ
     alone: bool = False  # on a server of its own
     grpc: bool = False  # on a server that also speaks gRPC, which such rows share

@@ -7,6 +7,7 @@ from pathlib import Path
 
 # Columns of /proc/PID/stat, counted from the one after the command's name.
 PARENT, TICKS = 1, slice(11, 15)  # its own, and those of its children that have exited
+OWN_TICKS = slice(11, 13)
 
 
 def _family(pid: int) -> Iterator[tuple[Path, list[str]]]:
@@ -28,6 +29,11 @@ def _sum_fields(path: Path, *names: str) -> int:
 def cpu_seconds(pid: int) -> float:
     ticks = sum(int(part) for _, stat in _family(pid) for part in stat[TICKS])
     return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def main_thread_cpu_seconds(pid: int) -> float:
+    stat = Path(f"/proc/{pid}/task/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, stat[OWN_TICKS])) / os.sysconf("SC_CLK_TCK")
 
 
 def _share_of(pid: int, kind: str) -> int:

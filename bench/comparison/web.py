@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from comparison import usage
+from comparison.limit import share_of_limit
 from comparison.systems import LOOPBACK
 from comparison.trial import Figure, Row, Trial, duration, faults, percentiles
 
@@ -25,6 +26,7 @@ def _peak_memory(trial: Trial) -> Figure:
 def puts(trial: Trial) -> Iterator[Figure]:
     report = trial.run("http-put", f"--count={trial.count(200_000)}")
     yield Figure("over HTTP", report["putRate"], "/s")
+    yield from share_of_limit(trial, report["putRate"], in_flight=128)
     yield Figure("on the main port", report["sendRate"], "/s")
     yield Figure("HTTP's share of that", 100 * report["putRate"] / report["sendRate"], "%")
     yield from _statuses(report)
@@ -70,7 +72,7 @@ def callback(trial: Trial) -> Iterator[Figure]:
     yield from faults(report)
 
 
-_row = partial(Row, warm=False, by_default=False, alone=True)
+_row = partial(Row, warm=False, alone=True)
 
 HTTP_ROWS = (
     _row("http-put", "Keyed PUTs, 128 at once", puts),

@@ -22,7 +22,7 @@ QUIET_CORES = 0.05
 
 def _finish_work(server: Server) -> int:
     """Returns all that this process has written."""
-    server.wait_until_quiet(QUIET_CORES)
+    server.wait_until_quiet(QUIET_CORES, over_s=1)
     return usage.written_bytes(server.pid)
 
 
@@ -71,7 +71,6 @@ WRITE_ROWS = tuple(
         f"A delay of {name}",
         partial(life, delay_s=delay_s),
         warm=False,
-        by_default=False,
         alone=True,
     )
     for name, delay_s in {"15s": 15, "2h": 2 * HOUR_S, "30d": 30 * DAY_S, "1y": 365 * DAY_S}.items()

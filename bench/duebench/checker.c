@@ -23,7 +23,7 @@ _Static_assert(sizeof(struct entry) == 4, "a hundred million must fit in memory"
 
 void checker_init(struct checker *checker, uint64_t salt, size_t body_bytes, uint32_t queues)
 {
-    ASSERT(body_bytes >= CHECKER_BODY_BYTES_MIN);
+    ASSERT(body_bytes >= CHECKER_BODY_BYTES_MIN || body_bytes == CHECKER_BARE_BODY_BYTES);
     *checker = (struct checker){
         .timed_until_ms = NEVER,
         .salt = salt,
@@ -53,6 +53,8 @@ static struct entry *entry_of(struct checker *checker, struct stamp stamp)
 static void write_body(const struct checker *checker, struct stamp stamp, uint8_t *body)
 {
     pack_at(body, stamp.sequence, 8);
+    if (checker->body_bytes == CHECKER_BARE_BODY_BYTES)
+        return;
     pack_at(body + 8, stamp.due_ms, 8);
 
     struct random random = {checker->salt ^ stamp.sequence};
@@ -149,6 +151,9 @@ void checker_deliver(struct checker *checker, uint32_t queue, uint64_t offset, s
 
     int64_t lateness_us = (int64_t)now_us - (int64_t)stamp.due_ms * 1000;
     faults->early += lateness_us < 0;
-    if (stamp.due_ms >= checker->timed_from_ms && stamp.due_ms <= checker->timed_until_ms)
+    if (stamp.due_ms >= checker->timed_from_ms && stamp.due_ms <= checker->timed_until_ms) {
         samples_add(&checker->lateness, lateness_us);
+        peaks_add(&checker->worst_lateness, stamp.due_ms * 1000,
+                  minus_u64(now_us, stamp.due_ms * 1000));
+    }
 }

@@ -8,10 +8,12 @@
  * or not at all. Costs four bytes a message, unless blind. */
 #pragma once
 
+#include "bench/duebench/peaks.h"
 #include "bench/duebench/samples.h"
 
 enum {
-    CHECKER_BODY_BYTES_MIN = 24
+    CHECKER_BODY_BYTES_MIN = 24,
+    CHECKER_BARE_BODY_BYTES = 8, /* only the sequence number, for a blind checker */
 };
 
 struct faults {
@@ -36,6 +38,7 @@ struct checker {
 
     /* In microseconds, of the messages due from and until these times: at first, all. */
     struct samples lateness;
+    struct peaks worst_lateness; /* by due time */
     uint64_t timed_from_ms;
     uint64_t timed_until_ms;
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/linux/socket.h"
+#include "bench/duebench/skim.h"
 
 #define REDIAL_US     ((uint64_t)5 * 1000)
 #define RECEIVE_BYTES (256 * KIB)
@@ -22,6 +23,7 @@ void loop_init(struct loop *loop, const struct login *login)
     list_init(&loop->connections);
     list_init(&loop->watches);
     read_clock(loop);
+    loop->woken_us = loop->now_us;
 }
 
 void loop_deinit(struct loop *loop)
@@ -156,7 +158,8 @@ static enum status dispatch_input(struct connection *connection, struct error *e
             break;
 
         struct frame frame;
-        TRY(frame_decode(bytes_head(rest, size), &frame, &connection->loop->scratch, error));
+        if (!connection->skims || !skim_success(bytes_head(rest, size), &frame))
+            TRY(frame_decode(bytes_head(rest, size), &frame, &connection->loop->scratch, error));
         if (frame.flag & FRAME_FLAG_RESPONSE)
             TRY(connection->on_response(connection, &frame, error));
         rest = bytes_after(rest, size);
@@ -191,6 +194,9 @@ static enum status sleep_on_polls(struct loop *loop, struct error *error)
         return error_system(error, errno, "cannot wait for the network");
     loop->wake_us = NEVER;
     read_clock(loop);
+    peaks_add(&loop->worst_pauses, loop->woken_us,
+              minus_u64(loop->now_us, loop->woken_us + sleep_us));
+    loop->woken_us = loop->now_us;
     return STATUS_OK;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/io/clock.h"
 #include "base/io/net.h"
+#include "bench/duebench/peaks.h"
 #include "proto/security/signature.h"
 
 /* Asleep for no longer than this, so deadlines of seconds need no wake-up of their own. */
@@ -14,11 +15,14 @@
 struct loop {
     /* Wall time, in which due times are given. Read after each sleep and each receive. */
     uint64_t now_us;
+    /* By how much a turn took longer than it could sleep: the machine's stalls show here too. */
+    struct peaks worst_pauses;
 
     const struct login *login;
     struct signer signer;
     struct clock clock;
     uint64_t wake_us;
+    uint64_t woken_us;
     struct link connections;
     struct link watches;
     struct buffer polls;
@@ -44,6 +48,7 @@ struct connection {
     /* It broke, or dialling failed: no request made so far will be answered. */
     void (*on_break)(struct connection *connection);
     bool stays; /* at its address, whatever is redirected */
+    bool skims; /* of a response with code 0, only the opaque is wanted */
 
     bool up;
     struct buffer output; /* append only while up */

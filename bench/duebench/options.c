@@ -89,7 +89,7 @@ static const struct setting settings[] = {
     {"batch", KIND_NUMBER, AT(batch), NULL, 1, BATCH_MESSAGES_MAX,
      "Load N timers with each request (DueMQ only)"},
     {"bare", KIND_FLAG, AT(bare), NULL, 0, 0,
-     "Give a timer in a batch no property but its time and its key"},
+     "Load bodies of 8 bytes, and in a batch no property but the time and the key"},
     {"topic", KIND_TEXT, AT(topic), NULL, 0, 0, "The topic that backlog has loaded"},
     {"giver", KIND_ADDRESS, AT(giver), NULL, 0, 0,
      "The master of the other broker group, which is read too"},

@@ -39,7 +39,9 @@ void producer_acknowledge(struct producer *producer, uint32_t slot_index)
         checker_acknowledge(producer->checker, slot->stamp, now_us);
     if (producer->plan.timed) {
         uint64_t planned_us = producer->started_us + slot->index * 1000000 / producer->plan.rate;
-        samples_add(&producer->answer_times, (int64_t)minus_u64(now_us, planned_us));
+        uint64_t time_us = minus_u64(now_us, planned_us);
+        samples_add(&producer->answer_times, (int64_t)time_us);
+        peaks_add(&producer->worst_answer_times, planned_us, time_us);
     }
     if (producer->acknowledged++)
         producer->pause_max_us =

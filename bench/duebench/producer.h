@@ -46,6 +46,7 @@ struct producer {
     uint64_t due_max_ms;   /* of the messages that are wanted */
     /* In microseconds from when each was to be sent, so a wait for room in flight counts too. */
     struct samples answer_times;
+    struct peaks worst_answer_times;
 
     const struct target *target;
     struct checker *checker;

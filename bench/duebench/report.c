@@ -62,6 +62,22 @@ void report_spread(struct report *report, const char *key, const char *label,
     json_object_set_new(report->json, key, spread);
 }
 
+void report_peaks(struct report *report, const char *key, const char *label,
+                  const struct peaks *times_us, uint64_t started_us)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < PEAKS_MAX && times_us->worst[i].value; i++) {
+        struct peak peak = times_us->worst[i];
+        double time_ms = (double)peak.value / 1000;
+        double after_s = (double)minus_u64(peak.at_us, started_us) / 1000000;
+        json_array_append_new(list, json_pack("{sf sf sI}", "ms", time_ms, "afterS", after_s,
+                                              "atMs", (json_int_t)(peak.at_us / 1000)));
+        buffer_printf(&report->text, LABEL "%.3f ms, %.3f s into the run\n", i ? "" : label,
+                      time_ms, after_s);
+    }
+    json_object_set_new(report->json, key, list);
+}
+
 void report_curve(struct report *report, const char *key, struct samples *times_us)
 {
     json_t *curve = json_array();

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "bench/duebench/peaks.h"
 #include "bench/duebench/samples.h"
 
 struct report {
@@ -27,6 +28,10 @@ void report_rate(struct report *report, const char *key, const char *label, uint
 /* The percentiles of times in microseconds, shown in milliseconds. */
 void report_spread(struct report *report, const char *key, const char *label,
                    struct samples *times_us);
+
+/* Times in microseconds, shown in milliseconds, each with when it began. */
+void report_peaks(struct report *report, const char *key, const char *label,
+                  const struct peaks *times_us, uint64_t started_us);
 
 /* In JSON only: such times at each thousandth from 0 to 1000, or none. */
 void report_curve(struct report *report, const char *key, struct samples *times_us);

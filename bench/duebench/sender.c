@@ -185,7 +185,7 @@ void sender_open(struct sender *sender, struct producer *producer, const char *t
     }
     for (size_t i = 0; i < options->connections; i++) {
         sender->connections[i] = (struct connection){
-            .owner = sender, .on_response = send_answered, .on_break = sends_broken};
+            .owner = sender, .on_response = send_answered, .on_break = sends_broken, .skims = true};
         connection_open(&sender->connections[i], target->loop, target->address);
     }
 }

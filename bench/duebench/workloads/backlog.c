@@ -89,6 +89,8 @@ enum status backlog_measure(struct run *run, struct error *error)
                          .batched = true,
                          .script = send_some_keyed,
                          .context = (void *)options};
+    if (options->bare)
+        plan.body_bytes = CHECKER_BARE_BODY_BYTES;
     TRY(run_add_stream(run, "backlog", plan, &stream, error));
     stream->consumer.paused = true;
     stream->checker.blind = true;

@@ -107,15 +107,19 @@ static enum status stop_neighbour(struct burst *burst, struct error *error)
 static void report_burst(const struct burst *burst)
 {
     struct report *report = &burst->run->report;
-    const struct stream *stream = burst->stream;
+    struct stream *stream = burst->stream;
     run_report_sends(burst->run, stream);
 
     if (!stream->checker.faults.lost) {
+        /* A broker that fires early is timed from its first delivery. */
+        uint64_t from_us = burst->due_us;
+        if (stream->checker.faults.early)
+            from_us -= (uint64_t)-samples_percentile(&stream->checker.lateness, 0);
         /* The last growth, since duplicates may have made up the count before. */
         uint64_t complete_us = stream->consumer.complete_us;
         uint64_t pullable_us =
-            minus_u64(min_u64(stream->depth_poller.grown_us, complete_us), burst->due_us);
-        uint64_t held_us = minus_u64(complete_us, burst->due_us);
+            minus_u64(min_u64(stream->depth_poller.grown_us, complete_us), from_us);
+        uint64_t held_us = minus_u64(complete_us, from_us);
         report_time(report, "pullableMs", "all can be pulled after", pullable_us);
         report_rate(report, "pullableRate", "  rate", burst->count, pullable_us);
         report_time(report, "heldMs", "consumer holds all after", held_us);

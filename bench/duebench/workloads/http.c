@@ -69,6 +69,15 @@ static enum status await_responses(struct http_load *load, struct error *error)
 
 /* ---- Keyed PUTs ---- */
 
+/* Characters from '0' to 'O', which need no escape in JSON. */
+static void write_random_text(uint8_t *text, size_t size, struct random *random)
+{
+    for (size_t at = 0; at < size; at += 8) {
+        uint64_t characters = (random_next(random) & 0x1f1f1f1f1f1f1f1f) + 0x3030303030303030;
+        memcpy(text + at, &characters, min_u64(size - at, 8));
+    }
+}
+
 static enum status measure_puts(struct http_load *load, struct error *error)
 {
     struct run *run = load->run;
@@ -77,13 +86,16 @@ static enum status measure_puts(struct http_load *load, struct error *error)
     run_report_sends(run, load->stream);
 
     buffer_printf(&load->json, "{\"delay\":\"%" PRIu64 "ms\",\"body\":\"", options->delay_min_ms);
-    memset(buffer_extend(&load->json, options->body_bytes), 'x', options->body_bytes);
+    size_t body_at = load->json.size;
+    buffer_extend(&load->json, options->body_bytes);
     buffer_append(&load->json, BYTES("\"}"));
     uint64_t started_us = run->loop.now_us;
+    struct random random = {started_us};
     for (uint64_t sent = 0; sent < options->count;) {
         ARRAY_EACH (client, &clients->all) {
             if (sent == options->count || !http_client_idle(client, run->loop.now_us))
                 continue;
+            write_random_text(load->json.data + body_at, options->body_bytes, &random);
             char request[160];
             (void)snprintf(request, sizeof(request), "PUT /v1/topics/%s/timers/http-%010" PRIu64,
                            load->stream->topic, sent++);

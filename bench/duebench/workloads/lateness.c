@@ -9,6 +9,7 @@ enum status lateness_measure(struct run *run, struct error *error)
     struct plan plan = {
         .count = max_u64(options->rate * options->duration_ms / SECOND_MS, 1),
         .rate = options->rate,
+        .timed = true,
     };
     struct stream *stream;
     TRY(run_add_stream(run, "lateness", plan, &stream, error));
@@ -19,5 +20,14 @@ enum status lateness_measure(struct run *run, struct error *error)
                 stream->producer.pause_max_us);
     report_spread(&run->report, "latenessMs", "lateness", &stream->checker.lateness);
     report_curve(&run->report, "latenessCurveMs", &stream->checker.lateness);
+
+    struct producer *producer = &stream->producer;
+    report_spread(&run->report, "answerMs", "sends were answered in", &producer->answer_times);
+    report_peaks(&run->report, "worstLateness", "worst lateness", &stream->checker.worst_lateness,
+                 producer->started_us);
+    report_peaks(&run->report, "worstAnswers", "slowest sends", &producer->worst_answer_times,
+                 producer->started_us);
+    report_peaks(&run->report, "worstOwnPauses", "duebench's own pauses", &run->loop.worst_pauses,
+                 producer->started_us);
     return STATUS_OK;
 }

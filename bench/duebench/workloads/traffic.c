@@ -185,6 +185,7 @@ static void write_change(struct traffic *traffic, struct buffer *out, uint32_t s
 
 static void send_request(struct traffic *traffic, struct request request)
 {
+    ASSERT(traffic->run->options->clients > 0);
     struct buffer *out =
         &traffic->connections[traffic->sent % traffic->run->options->clients].output;
     uint32_t slot_index = (uint32_t)(traffic->sent++ % SEND_TEMPLATE_SLOTS_MAX);

@@ -38,6 +38,7 @@ def test_lateness_follows_a_switchover(duebench, group):
         ("switchover", "longest pause in sends"),
         ("schedule", "rate"),
         ("copy", "copy / disk"),
+        ("moves", "requests by an old handle"),
         ("hung", "after p99"),
     ],
 )

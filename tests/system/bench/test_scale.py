@@ -1,5 +1,9 @@
 """The workloads and rows for large backlogs, small, against a real broker."""
 
+import signal
+
+import pytest
+
 from harness.timing import wait_for
 
 
@@ -8,6 +12,30 @@ def test_backlog_cancels_half_of_its_changes_and_moves_half(duebench, duemq):
     timers = duemq.client().status()["timers"]
     assert (timers["accepted"], timers["cancelled"], timers["replaced"]) == (5100, 100, 100)
     assert report["pending"] == timers["pending"] == 4900
+
+
+@pytest.mark.parametrize("options", ["", "--bare", "--binary"])
+def test_batches_carry_every_timer_and_its_key(duebench, duemq, options):
+    shape = f"--count=5001 --changes=200 --keyed=2 --batch=16 --in-flight=100 {options}"
+    report = duebench(duemq, f"backlog --json --keep {shape}").finish().report
+    timers = duemq.client().status()["timers"]
+    assert (timers["accepted"], timers["cancelled"], timers["replaced"]) == (5101, 100, 100)
+    assert report["pending"] == 4901
+
+
+def test_backlog_that_is_told_to_stop_checks_what_it_has_loaded(duebench, duemq):
+    run = duebench(duemq, "backlog --json --keep --count=1000000000 --changes=0 --batch=16")
+    client = duemq.client()
+    wait_for(lambda: client.status()["timers"]["accepted"], "the loading")
+    run.process.send_signal(signal.SIGUSR1)
+    report = run.finish().report
+    assert 0 < report["acknowledged"] == report["pending"] == client.status()["timers"]["pending"]
+
+
+def test_keys_cancels_its_changes_and_leaves_the_rest(duebench, duemq):
+    duebench(duemq, "keys --keep --count=1000 --changes=300").finish()
+    timers = duemq.client().status()["timers"]
+    assert (timers["cancelled"], timers["pending"]) == (300, 700)
 
 
 def test_window_is_pending_at_once_and_then_delivered(duebench, duemq):

@@ -144,6 +144,13 @@ def test_fault_in_a_burst_fails_the_run(duebench, faulty, fault, found):
     assert ("heldRate" in run.report) == ("lost" not in found)
 
 
+def test_burst_that_begins_early_is_timed_from_its_first_delivery(duebench, faulty):
+    faulty.fault = "early"
+    report = duebench(faulty, BURST).finish(code=1).report
+    curve = report["heldCurveMs"]
+    assert report["heldMs"] == pytest.approx(curve[-1] - curve[0])
+
+
 def test_far_timer_that_fires_fails_the_run(duebench, faulty):
     faulty.fault = "early"
     run = duebench(faulty, "schedule --json --queues=1 --count=20").finish(code=1)

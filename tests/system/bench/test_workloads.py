@@ -30,12 +30,17 @@ def test_run_that_passes_deletes_its_topic(duebench, duemq):
 
 def test_lateness_times_every_message(duebench, duemq):
     arguments = "lateness --json --rate=1000 --duration=500ms --delay-min=200ms --delay-max=600ms"
-    spread = duebench(duemq, arguments).finish().report["latenessMs"]
-    assert spread["samples"] == 500
+    report = duebench(duemq, arguments).finish().report
+    spread = report["latenessMs"]
+    assert spread["samples"] == report["answerMs"]["samples"] == 500
+    assert report["worstLateness"][0]["ms"] == spread["max"]
+    assert report["worstAnswers"][0]["ms"] == report["answerMs"]["max"]
     assert 0 <= spread["p50"] <= spread["p90"] <= spread["p99"] <= spread["p99.9"] <= spread["max"]
 
 
-@pytest.mark.parametrize("options", ["--neighbour=2000 --delay-min=500ms", "--read-during"])
+@pytest.mark.parametrize(
+    "options", ["--neighbour=2000 --delay-min=500ms", "--read-during --keyed=1 --batch=32"]
+)
 def test_burst_can_be_pulled_before_it_is_held(duebench, duemq, options):
     report = duebench(duemq, f"burst --json --count=3000 --lead=3s {options}").finish().report
     assert 0 < report["pullableMs"] <= report["heldMs"]
