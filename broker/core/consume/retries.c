@@ -39,9 +39,9 @@ uint64_t retries_backoff_ms(const struct core *core, struct bytes group, uint64_
     return min_u64(wait_ms, max_ms);
 }
 
-static uint64_t count_unfinished(const struct group *group, const struct topic *topic)
+uint64_t retries_count_unconsumed(const struct group *group, const struct topic *topic)
 {
-    uint64_t count = timer_counts_pending(&topic->counts);
+    uint64_t count = 0;
     for (struct queue_id id = {topic->id, 0}; id.queue < topic->queues.count; id.queue++) {
         const struct queue *queue = &topic->queues.items[id.queue];
         const struct group_offset *known = group_offset(group, id);
@@ -49,6 +49,11 @@ static uint64_t count_unfinished(const struct group *group, const struct topic *
             minus_u64(queue->end_offset, max_u64(known ? known->offset : 0, queue->min_offset));
     }
     return count;
+}
+
+static uint64_t count_unfinished(const struct group *group, const struct topic *topic)
+{
+    return timer_counts_pending(&topic->counts) + retries_count_unconsumed(group, topic);
 }
 
 uint64_t retries_count(const struct catalog *catalog, const struct group *group)

@@ -32,6 +32,9 @@ bool retries_exhausted(const struct core *core, struct bytes group, uint64_t fai
 /* How long a message waits after its deliveries have failed `failure_count` times. */
 uint64_t retries_backoff_ms(const struct core *core, struct bytes group, uint64_t failure_count);
 
+/* How many messages in the topic's queues lie beyond the group's offsets. */
+uint64_t retries_count_unconsumed(const struct group *group, const struct topic *topic);
+
 /* How many of the group's messages wait for a retry, or are in the middle of one. A popped message
  * counts from when it becomes a timer. */
 uint64_t retries_count(const struct catalog *catalog, const struct group *group);

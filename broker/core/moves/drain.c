@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "broker/core/consume/dead_letters.h"
+#include "broker/core/consume/retries.h"
 #include "broker/core/moves/plan.h"
 #include "broker/core/topics.h"
 
@@ -17,18 +18,6 @@ bool drain_moves_timers(const struct core *core, const struct topic *topic)
            !names_include(topic_key_owners(core, topic), core_name(core));
 }
 
-static uint64_t count_unconsumed(const struct group *group, const struct topic *topic)
-{
-    uint64_t count = 0;
-    for (struct queue_id id = {topic->id, 0}; id.queue < topic->queues.count; id.queue++) {
-        const struct queue *queue = &topic->queues.items[id.queue];
-        const struct group_offset *known = group_offset(group, id);
-        count +=
-            minus_u64(queue->end_offset, max_u64(known ? known->offset : 0, queue->min_offset));
-    }
-    return count;
-}
-
 /* The messages that retention would keep for the group, and those that it has in flight. */
 static uint64_t count_owed(const struct catalog *catalog, const struct group *group)
 {
@@ -36,16 +25,16 @@ static uint64_t count_owed(const struct catalog *catalog, const struct group *gr
     HASH_EACH (entry, group->interests) {
         const struct topic *topic = catalog_topic(catalog, entry->topic);
         if (entry->interest.state == INTEREST_READING && !topic->internal)
-            count += count_unconsumed(group, topic);
+            count += retries_count_unconsumed(group, topic);
     }
     HASH_EACH (offset, group->offsets) {
         const struct topic *topic = catalog_topic(catalog, offset->id.topic);
-        count += topic->internal ? count_unconsumed(group, topic) : 0;
+        count += topic->internal ? retries_count_unconsumed(group, topic) : 0;
     }
-    struct topic_name name = topic_name_for_group(BYTES(RETRY_TOPIC_PREFIX), group->name);
+    struct topic_name name = retries_topic_name(group->name, false);
     const struct topic *retries = catalog_topic_named(catalog, topic_name_bytes(&name));
     if (retries && !group_interest(group, retries->id))
-        count += count_unconsumed(group, retries);
+        count += retries_count_unconsumed(group, retries);
     return count + (retries ? timer_counts_pending(&retries->counts) : 0);
 }
 
