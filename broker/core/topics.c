@@ -54,11 +54,25 @@ enum status topic_find(const struct core *core, struct bytes name, struct topic 
     return error_because(error, REASON_NO_TOPIC);
 }
 
+/* Whether a topic that the topology does not list is in no other broker group. */
+static enum status await_topology(const struct core *core, struct error *error)
+{
+    if (topology_check_sure(&core->topology, error) == STATUS_OK)
+        return STATUS_OK;
+    if (clock_monotonic_ms(core->clock) < core->topology.patience_ms)
+        error->status = STATUS_WOULD_BLOCK;
+    return error->status;
+}
+
 enum status topic_check_exists(const struct core *core, struct bytes name, struct error *error)
 {
     struct topic *topic;
-    return topology_topic(&core->topology, name) ? STATUS_OK
-                                                 : topic_find(core, name, &topic, error);
+    if (catalog_topic_named(&core->store.catalog, name) || topology_topic(&core->topology, name))
+        return STATUS_OK;
+    if (await_topology(core, error) != STATUS_OK)
+        return error_wrap(error, "cannot tell whether there is a topic \"%s\"",
+                          bytes_show(name).text);
+    return topic_find(core, name, &topic, error);
 }
 
 enum status topic_check_readable(const struct topic *topic, struct error *error)
@@ -89,11 +103,7 @@ static enum status plan_owners(const struct core *core, struct bytes name, struc
     if (!bytes_equal(*owners, topology->names) &&
         deleted_within(core, core->settings->failover_timeout_ms))
         return error_set(error, STATUS_WOULD_BLOCK, "the topic may just have been deleted");
-    if (elsewhere || topology_check_sure(topology, error) == STATUS_OK)
-        return STATUS_OK;
-    if (clock_monotonic_ms(core->clock) < topology->patience_ms)
-        error->status = STATUS_WOULD_BLOCK;
-    return error->status;
+    return elsewhere ? STATUS_OK : await_topology(core, error);
 }
 
 enum status topic_check_key(struct core *core, struct bytes name, struct bytes business_key,

@@ -44,7 +44,8 @@ bool topic_may_appear(const struct core *core, struct bytes name);
 enum status topic_find(const struct core *core, struct bytes name, struct topic **topic,
                        struct error *error);
 
-/* STATUS_NOT_FOUND unless this broker group or another one has the topic. */
+/* STATUS_NOT_FOUND unless this broker group or another one has the topic. STATUS_WOULD_BLOCK or
+ * STATUS_BUSY while that is not known. */
 enum status topic_check_exists(const struct core *core, struct bytes name, struct error *error);
 
 /* STATUS_DENIED if its permissions forbid it. */

@@ -4,7 +4,10 @@
 #include "broker/core/topics.h"
 #include "broker/ops/consume/pop.h"
 #include "broker/ops/consume/receipt.h"
+#include "broker/ops/handlers.h"
 #include "broker/ops/send.h"
+#include "broker/ops/timers.h"
+#include "proto/model/handle.h"
 #include "proto/model/placement.h"
 
 static enum status refuse_for(const struct topology_group *owner, const char *what,
@@ -35,6 +38,21 @@ static enum status check_key(const struct op_call *call, struct bytes key, struc
     if (key.size == 0 || key.size > BUSINESS_KEY_BYTES_MAX)
         return error_set(error, STATUS_INVALID, "a key has 1 to %d bytes", BUSINESS_KEY_BYTES_MAX);
     return topic_check_key(call->core, call->request->topic, key, error);
+}
+
+/* A handle's own broker group may have made the topic since this one last heard from it. */
+static enum status check_handle(const struct op_call *call, struct error *error)
+{
+    const struct core *core = call->core;
+    struct bytes topic = call->request->topic;
+    struct handle handle;
+    if (list_empty(&core->topology.groups) || catalog_topic_named(core_catalog(core), topic) ||
+        !handle_decode(REQUEST_OF(call, struct timer_request)->handle, &handle,
+                       &call->ops->handle_in))
+        return STATUS_OK;
+    const struct topology_group *home =
+        topology_group(&core->topology, member_successor(core, handle.broker_name));
+    return home ? refuse_for(home, "handle's timer", error) : STATUS_OK;
 }
 
 static uint64_t claim_to_id(const struct core *core, struct bytes group, struct bytes id)
@@ -83,6 +101,8 @@ enum status op_check_owner(const struct op_call *call, struct error *error)
         return check_issuer(call->core, REQUEST_OF(call, struct end_transaction_request)->issuer,
                             "transaction", error);
     default:
+        if (op->route_key == timer_request_key && !timer_request_key(call->request).data)
+            return check_handle(call, error);
         return op->route_key ? check_key(call, op->route_key(call->request), error) : STATUS_OK;
     }
 }

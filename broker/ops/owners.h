@@ -1,5 +1,5 @@
 /* owners.h: which broker group must handle a request that names a key, a receipt or a transaction.
- * The core finds the owner of a recall handle, and of the keys of a batch. */
+ * The core finds the owner of the keys of a batch, and of a recall handle whose topic it has. */
 #pragma once
 
 #include "broker/ops/op.h"
