@@ -323,6 +323,9 @@ enum status cluster_receive(struct cluster *cluster, struct connection *connecti
     case REQUEST_DUE_FOLLOW:
         return take_slave(cluster, connection, &msg, error);
     case REQUEST_DUE_TOPOLOGY:
+        if (msg.search_id)
+            return topology_sync_answer_search(&cluster->topology_sync, connection, &msg, rest,
+                                               error);
         topology_sync_answer(&cluster->topology_sync, connection, &msg);
         return STATUS_OK;
     case REQUEST_DUE_BATCH:

@@ -93,6 +93,11 @@ static void write_header(struct frame_writer *writer, const struct repl_msg *msg
     add_number(writer, "detaching", msg->detach_notice);
     add_number(writer, "moves", msg->with_moves);
     add_number(writer, "settings", msg->settings_mark);
+    add_number(writer, "search", msg->search_id);
+    add_number(writer, "stage", msg->handle_stage);
+    add_number(writer, "leadsBack", msg->leads_back);
+    if (msg->in_touch.size)
+        frame_add(writer, BYTES("inTouch"), msg->in_touch);
     add_ipv6(writer, "address", msg->node.address.ip);
     add_ipv6(writer, "advertise", msg->node.advertise.ip);
     if (msg->sender.clocks.size)
@@ -108,10 +113,16 @@ static void read_header(const struct frame *frame, struct repl_msg *msg)
     msg->sender.clocks = frame_field(frame, BYTES("clocks"));
     msg->detach_notice = read_number(frame, "detaching");
     msg->with_moves = read_number(frame, "moves");
-    msg->settings_mark = read_number(frame, "settings");
     msg->node.readable_format = msg->sender.readable_format;
     uint64_t http_port = read_number(frame, "httpPort");
     msg->node.http_port = http_port <= UINT16_MAX ? (uint16_t)http_port : 0;
+    if (msg->code != REQUEST_DUE_TOPOLOGY)
+        return;
+    msg->settings_mark = read_number(frame, "settings");
+    msg->search_id = read_number(frame, "search");
+    msg->handle_stage = read_number(frame, "stage");
+    msg->leads_back = read_number(frame, "leadsBack");
+    msg->in_touch = frame_field(frame, BYTES("inTouch"));
 }
 
 /* A request's opaque is its code, so that its answer tells what it answers. */

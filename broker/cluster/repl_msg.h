@@ -65,6 +65,12 @@ struct repl_msg {
     bool whole;               /* in an answer: no topic follows this page */
     bool with_moves;        /* the page begins with a report, and tells of each topic's last move */
     uint64_t settings_mark; /* in an answer: as in struct topology_group */
+    struct bytes in_touch;  /* the same */
+    /* Unless it is 0, the payload is a question about a handle (core/moves/search.h). The answer
+     * repeats both, and has the next two in place of a page. */
+    uint64_t search_id;
+    uint64_t handle_stage;
+    bool leads_back;
 
     struct run_key timer;
 };

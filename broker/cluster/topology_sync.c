@@ -1,11 +1,13 @@
 #include "broker/cluster/topology_sync.h"
 
-#include "broker/core/moves/ownership.h"
+#include "broker/core/moves/plan.h"
+#include "broker/core/moves/search.h"
 #include "broker/core/timers/rate_claims.h"
 #include "broker/core/topics.h"
 
 enum {
-    PAGE_BYTES = 256 * KIB
+    PAGE_BYTES = 256 * KIB,
+    SEARCH_KEPT_MS = 100, /* after its end, for the requests that wait */
 };
 
 struct remote_group {
@@ -113,6 +115,15 @@ void topology_sync_answer(struct topology_sync *sync, struct connection *connect
                               .with_moves = question->with_moves,
                               .settings_mark = settings_mark_of(catalog)};
 
+    struct buffer in_touch = {0};
+    TOPOLOGY_EACH (group, &core->topology) {
+        if (plan_may_give_to(core, group)) {
+            buffer_append(&in_touch, in_touch.size ? BYTES(",") : BYTES(""));
+            buffer_append(&in_touch, bytes_of_text(group->name));
+        }
+    }
+    answer.in_touch = buffer_bytes(&in_touch);
+
     struct buffer page = {0};
     struct codec codec = codec_writer(&page);
     if (answer.with_moves) {
@@ -137,6 +148,27 @@ void topology_sync_answer(struct topology_sync *sync, struct connection *connect
     buffer_append(out, buffer_bytes(&page));
     frame_end(&writer);
     buffer_deinit(&page);
+    buffer_deinit(&in_touch);
+}
+
+enum status topology_sync_answer_search(struct topology_sync *sync, struct connection *connection,
+                                        const struct repl_msg *msg, struct bytes question,
+                                        struct error *error)
+{
+    struct core *core = sync->node_state->core;
+    struct search_answer found;
+    TRY(search_answer(core, msg->broker_name, question, &found, error));
+    struct buffer *out = connection_output(connection, core_read_barrier(core));
+    struct frame_writer writer =
+        repl_msg_begin(out, (struct repl_msg){.code = REQUEST_DUE_TOPOLOGY,
+                                              .flag = FRAME_FLAG_RESPONSE,
+                                              .broker_name = core_name(core),
+                                              .search_id = msg->search_id,
+                                              .handle_stage = found.stage,
+                                              .leads_back = found.leads_back});
+    buffer_append(out, question);
+    frame_end(&writer);
+    return STATUS_OK;
 }
 
 /* Reports a topic whose key owners differ between two broker groups. That happens if a broker had
@@ -211,6 +243,11 @@ static enum status receive(struct peer *master, const struct frame *frame, struc
     TRY(repl_msg_decode(frame, &msg, &page, error));
     if (!bytes_equal(msg.broker_name, bytes_of_text(group->name)))
         return error_set(error, STATUS_INVALID, "it is %s", bytes_show(msg.broker_name).text);
+    if (msg.search_id) {
+        search_take_answer(remote->topology_sync->node_state->core, msg.search_id, page,
+                           group->name, (struct search_answer){msg.handle_stage, msg.leads_back});
+        return STATUS_OK;
+    }
 
     if (remote->next_topic == 0 || msg.topics_altered != remote->topics_altered) {
         topology_topics_clear(&remote->reloaded_topics);
@@ -233,6 +270,8 @@ static enum status receive(struct peer *master, const struct frame *frame, struc
         remote->reloaded_topics = NULL;
         remote->reloading = false;
     }
+    group->in_touch.size = 0;
+    buffer_append(&group->in_touch, msg.in_touch);
     group->agrees |= msg.group_names.size &&
                      bytes_equal(msg.group_names, topology_of(remote->topology_sync)->names);
     return STATUS_OK;
@@ -245,6 +284,7 @@ static void remote_group_destroy(struct remote_group *remote)
     topology_topics_clear(&remote->reloaded_topics);
     buffer_deinit(&remote->group.report);
     buffer_deinit(&remote->group.claims);
+    buffer_deinit(&remote->group.in_touch);
     link_remove(&remote->group.link);
     free(remote);
 }
@@ -259,6 +299,8 @@ void topology_sync_deinit(struct topology_sync *sync)
 {
     TOPOLOGY_EACH (group, topology_of(sync))
         remote_group_destroy(remote_group_of(group));
+    while (topology_of(sync)->searches)
+        search_destroy(sync->node_state->core, topology_of(sync)->searches);
     buffer_deinit(&sync->names);
     buffer_deinit(&sync->heir);
 }
@@ -283,6 +325,7 @@ static struct remote_group *ensure_remote(struct topology_sync *sync, struct byt
         return remote_group_of(known);
     struct remote_group *remote = NEW(struct remote_group);
     memcpy(remote->group.name, name.data, name.size);
+    remote->group.heard_ms = sync->node_state->now_ms;
     remote->topology_sync = sync;
     remote->master = (struct peer){.peers = sync->peers, .receive = receive};
     list_push(&topology_of(sync)->groups, &remote->group.link);
@@ -460,6 +503,8 @@ static void ask(struct remote_group *remote)
     const struct node *node = replica_set_find(&remote->replica_set, remote->replica_set.master);
     peer_check(master);
     remote->group.answers = master->trusted;
+    if (master->trusted)
+        remote->group.heard_ms = node_state->now_ms;
     remote->group.claims_known &= master->trusted;
     if (!node)
         error_set(&master->error, STATUS_NOT_FOUND, "etcd has no record of that group");
@@ -484,6 +529,53 @@ static void ask(struct remote_group *remote)
     frame_end(&writer);
 }
 
+/* A group that gives no report runs an older release, and has taken no timers. */
+static void ask_for_handle(struct topology_sync *sync, struct handle_search *search)
+{
+    struct core *core = sync->node_state->core;
+    TOPOLOGY_EACH (group, &core->topology) {
+        if (!group->report.size)
+            continue;
+        struct buffer *out = peer_output(&remote_group_of(group)->master);
+        struct frame_writer writer =
+            repl_msg_begin(out, (struct repl_msg){.code = REQUEST_DUE_TOPOLOGY,
+                                                  .broker_name = core_name(core),
+                                                  .search_id = search->id});
+        buffer_append(out, search->question);
+        frame_end(&writer);
+        search->unanswered++;
+    }
+    search->asked = true;
+    if (!search->unanswered)
+        search_end(core, search, false);
+}
+
+/* A search waits for a connection that is being made, but not for a group that stays away. */
+static void step_searches(struct topology_sync *sync)
+{
+    struct node_state *node_state = sync->node_state;
+    struct core *core = node_state->core;
+    bool ready = true;
+    bool hopeless = false;
+    TOPOLOGY_EACH (group, &core->topology) {
+        ready &= group->answers && remote_group_of(group)->next_topic;
+        hopeless |= node_state_since_ms(node_state, group->heard_ms) >
+                    2 * node_state_heartbeat_ms(node_state);
+    }
+    HASH_EACH (search, core->topology.searches) {
+        if (search->ended_ms) {
+            if (node_state->now_ms > search->ended_ms + SEARCH_KEPT_MS)
+                search_destroy(core, search);
+            continue;
+        }
+        if (hopeless || node_state_timed_out(node_state, search->begun_ms))
+            search_end(core, search, true);
+        else if (ready && !search->asked)
+            ask_for_handle(sync, search);
+        node_state->wants_turn |= search->ended_ms > 0;
+    }
+}
+
 void topology_sync_step(struct topology_sync *sync)
 {
     struct node_state *node_state = sync->node_state;
@@ -502,6 +594,8 @@ void topology_sync_step(struct topology_sync *sync)
                        group->name);
         }
     }
+    if (topology_of(sync)->searches)
+        step_searches(sync);
     if (topology_of(sync)->heir.size &&
         member_named(node_state->core, core_name(node_state->core)).state == MEMBER_DRAINED) {
         error_set(&issue, STATUS_INVALID, "a group of this name has been drained");

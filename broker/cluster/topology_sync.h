@@ -37,4 +37,9 @@ void topology_sync_step(struct topology_sync *sync);
 void topology_sync_answer(struct topology_sync *sync, struct connection *connection,
                           const struct repl_msg *question);
 
+/* The same for one with a `search_id`. It may return STATUS_WOULD_BLOCK. */
+enum status topology_sync_answer_search(struct topology_sync *sync, struct connection *connection,
+                                        const struct repl_msg *msg, struct bytes question,
+                                        struct error *error);
+
 const struct replica_set *remote_group_replica_set(const struct topology_group *group);

@@ -29,11 +29,13 @@ struct topology_group {
     char name[SETTINGS_NAME_BYTES_MAX + 1];
     struct address master; /* as routes name it; zero if etcd has not said */
     struct topology_topic *topics;
-    bool agrees;  /* it sent `topics` while it knew of the same `names` */
-    bool answers; /* its master is connected */
+    bool agrees;       /* it sent `topics` while it knew of the same `names` */
+    bool answers;      /* its master is connected */
+    uint64_t heard_ms; /* monotonic: when it last was, or else when the group became known */
     bool draining;
-    struct buffer report; /* its last struct move_report, encoded; empty below format level 2 */
-    struct buffer claims; /* to topics' rates: see timers/rate_claims.h */
+    struct buffer in_touch; /* the groups that it may yet give keys to: see plan_may_give_to */
+    struct buffer report;   /* its last struct move_report, encoded; empty below format level 2 */
+    struct buffer claims;   /* to topics' rates: see timers/rate_claims.h */
     bool claims_known;
     uint64_t settings_mark; /* changes whenever its shared settings may have; 0 if it gives none */
     struct link link;
@@ -44,10 +46,12 @@ struct topology {
     struct link groups; /* the others, unless they have been drained */
     /* Of all groups but a draining one, in order, joined by commas; empty for this one alone. */
     struct bytes names;
-    struct bytes heir; /* empty unless this group is draining, or has been drained */
-    uint64_t version;  /* rises when a group's list of topics changes */
-    bool stale;        /* the members in the log and the fields above are not yet in step */
-    bool doubtful;     /* a group may have been added that `names` lacks */
+    struct bytes heir;              /* empty unless this group is draining, or has been drained */
+    uint64_t version;               /* rises when a group's list of topics changes */
+    struct handle_search *searches; /* see moves/search.h */
+    uint64_t last_search_id;
+    bool stale;    /* the members in the log and the fields above are not yet in step */
+    bool doubtful; /* a group may have been added that `names` lacks */
     uint64_t
         patience_ms; /* monotonic: until then, a request waits for topology_check_sure to succeed */
 };

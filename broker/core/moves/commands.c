@@ -1,6 +1,6 @@
 #include "broker/core/moves/commands.h"
 
-#include "broker/core/moves/ownership.h"
+#include "broker/core/moves/plan.h"
 #include "broker/core/topics.h"
 
 static enum status refuse_for_format(const char *group, struct error *error)
@@ -73,6 +73,26 @@ static enum status refuse_for_taking(struct bytes name, struct error *error)
     return error_hint(error, "start an empty group under its name, and drain that");
 }
 
+/* This master's lists of the others' topics lag. But a list that came with word that its group has
+ * lost touch with `gone` shows every move towards that which there will ever be. */
+static enum status check_out_of_touch(const struct core *core, const struct topology_group *gone,
+                                      struct error *error)
+{
+    bool patient =
+        clock_monotonic_ms(core->clock) < gone->heard_ms + core->settings->failover_timeout_ms;
+    TOPOLOGY_EACH (group, &core->topology) {
+        if (group == gone ||
+            !names_include(buffer_bytes(&group->in_touch), bytes_of_text(gone->name)))
+            continue;
+        error_set(error, patient ? STATUS_WOULD_BLOCK : STATUS_BUSY,
+                  "the group %s still reaches the group %s, or is about to give it keys",
+                  group->name, gone->name);
+        return error_hint(error, "stop all nodes of %s, and try again", gone->name);
+    }
+    return plan_may_give_to(core, gone) ? refuse_for_taking(bytes_of_text(gone->name), error)
+                                        : STATUS_OK;
+}
+
 /* A batch is never taken back, so a group cannot be given up while it may have some to take. */
 static enum status check_gone(const struct core *core, struct bytes name, struct error *error)
 {
@@ -91,7 +111,7 @@ static enum status check_gone(const struct core *core, struct bytes name, struct
         HASH_EACH (topic, group == gone ? NULL : group->topics)
             if (topic->moving && names_include(topic->key_owners, name))
                 return refuse_for_taking(name, error);
-    return STATUS_OK;
+    return gone ? check_out_of_touch(core, gone, error) : STATUS_OK;
 }
 
 /* The first member, other than `but`, whose state is at most `state`. Empty if there is none. */

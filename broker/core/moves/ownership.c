@@ -1,5 +1,6 @@
 #include "broker/core/moves/ownership.h"
 
+#include "broker/core/moves/search.h"
 #include "broker/core/topics.h"
 
 bool handover_find(struct key_move move, struct bytes peer, bool gives, struct handover *found)
@@ -82,15 +83,39 @@ enum status ownership_check_not_taken(const struct core *core, struct bytes topi
     return taken ? redirect_key(core, business_key, owner, error) : STATUS_OK;
 }
 
+/* This group's own entry may be missing or out of date. Changes `*next` if another group knows
+ * better: to this group's name if the timer has ended here. */
+static enum status make_up_for_lost_entry(struct core *core, const struct topic *topic,
+                                          struct bytes name, struct handle_entry ours,
+                                          struct bytes *next, struct error *error)
+{
+    bool needless;
+    TRY(search_is_needless(core, topic, &needless, error));
+    if (needless)
+        return STATUS_OK;
+    /* The timer may be in a batch from before the loss, which its taker does not have yet. */
+    struct batch outbox = batch_decode(core->store.catalog.outbox);
+    if (outbox.sequence && core->moves.outbox_ms <= core->leading_since_ms)
+        return await_outbox(core, outbox.taker, error);
+
+    const struct handle_search *found;
+    enum status status = search_for_handle(core, topic, name, ours, &found, error);
+    if (found)
+        *next = found->latest.leads_back ? core_name(core) : bytes_of_text(found->latest_group);
+    /* The next group may know enough without the one that does not answer. */
+    return status == STATUS_BUSY && !bytes_equal(*next, core_name(core)) ? STATUS_OK : status;
+}
+
 enum status ownership_check_handle(struct core *core, const struct topic *topic,
                                    struct timer_home home, uint32_t epoch,
                                    struct handle_entry *entry, struct error *error)
 {
     struct bytes value = {0};
-    struct index_key name;
-    if (topic && topic->key_move.size)
-        TRY(key_overlay_get(&core->key_overlay, handle_entry_name(&name, topic->id, home, epoch),
-                            &value, error));
+    struct index_key space;
+    bool has_moved = topic && topic->key_move.size;
+    struct bytes name = has_moved ? handle_entry_name(&space, topic->id, home, epoch) : BYTES("");
+    if (has_moved)
+        TRY(key_overlay_get(&core->key_overlay, name, &value, error));
     *entry = handle_entry_decode(value);
     if (entry->moves && !entry->taker.size)
         return STATUS_OK;
@@ -102,6 +127,8 @@ enum status ownership_check_handle(struct core *core, const struct topic *topic,
     struct bytes next = member_successor(core, entry->moves ? entry->taker : home.broker_name);
     if (entry->moves && entry->sequence == batch_decode(core->store.catalog.outbox).sequence)
         return await_outbox(core, next, error);
+    if (has_moved)
+        TRY(make_up_for_lost_entry(core, topic, name, *entry, &next, error));
     *entry = (struct handle_entry){0};
     if (topology_group(&core->topology, next))
         return members_redirect(core, next, "the handle's timer belongs to", error);

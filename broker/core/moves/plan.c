@@ -1,5 +1,6 @@
 #include "broker/core/moves/plan.h"
 
+#include "broker/core/moves/search.h"
 #include "broker/core/topics.h"
 
 bool plan_is_due(const struct core *core, struct bytes topic_name, struct bytes owners)
@@ -36,6 +37,8 @@ static void log_move(struct core *core, const struct topic *topic, struct bytes 
     key_move_codec(&codec, &move);
     bool listed_alike = move.generation == key_move_decode(topic->key_move).generation &&
                         (move.handovers.size > 0) == topic_is_moving(topic);
+    if (!topic->key_move.size)
+        search_log_markers(core, topic, move.generation);
     core_append(core, &(struct record){.type = RECORD_KEY_OWNERS,
                                        .more = more,
                                        .topic = topic->id,
@@ -121,6 +124,8 @@ static bool end_empty_handover(struct core *core, const struct topic *topic)
                                         (theirs->generation == move.generation && !theirs->moving));
         if (!handover.gives &&
             (giver_is_done || member_named(core, handover.peer).state == MEMBER_DRAINED)) {
+            if (giver_is_done)
+                search_drop_marker(core, topic);
             plan_set_handover(core, topic, handover, true, false);
             return true;
         }
@@ -141,6 +146,24 @@ static void follow(struct core *core, const struct topic *topic)
               latest->key_owners);
     while (end_empty_handover(core, topic))
         continue;
+}
+
+bool plan_may_give_to(const struct core *core, const struct topology_group *taker)
+{
+    if (taker->answers)
+        return true;
+    TOPOLOGY_EACH (group, &core->topology) {
+        HASH_EACH (listed, group->topics) {
+            if (!listed->generation || !names_include(listed->previous_owners, core_name(core)) ||
+                !names_include(listed->key_owners, bytes_of_text(taker->name)))
+                continue;
+            const struct topic *topic = catalog_topic_named(&core->store.catalog, listed->name);
+            if (topic ? key_move_decode(topic->key_move).generation < listed->generation
+                      : listed->moving)
+                return true;
+        }
+    }
+    return false;
 }
 
 /* The first owner that has not left or, if all have, the first member that has not. */

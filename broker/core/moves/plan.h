@@ -18,6 +18,10 @@ uint32_t plan_topics_left(struct core *core);
  * anything has changed since the last call. Only for a serving master at format level 2. */
 void plan_step(struct core *core);
 
+/* Whether this group may yet begin to give keys to that one. It leads a change only while all
+ * groups answer, but it follows any that it has heard of. */
+bool plan_may_give_to(const struct core *core, const struct topology_group *taker);
+
 /* Logs the handover's new state, or with `finished` its end. */
 void plan_set_handover(struct core *core, const struct topic *topic, struct handover handover,
                        bool finished, bool more);
