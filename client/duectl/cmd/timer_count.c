@@ -69,7 +69,7 @@ static enum due_status count_topics(struct invocation *invocation, const struct 
     return DUE_OK;
 }
 
-static void print_table(json_t *rows, const uint64_t *totals)
+static void print_table(const struct invocation *invocation, json_t *rows, const uint64_t *totals)
 {
     struct column columns[2 + PERIODS + 1] = {{"TOPIC", "name", CELL_TEXT},
                                               {"PENDING", "pending", CELL_COUNT}};
@@ -78,6 +78,7 @@ static void print_table(json_t *rows, const uint64_t *totals)
     if (json_array_size(rows) != 1)
         json_array_append_new(rows, describe("(all)", totals));
     table_print(columns, rows);
+    backlog_end_output(invocation, NULL);
 }
 
 enum due_status run_timer_count(struct invocation *invocation, struct due_error *error)
@@ -91,9 +92,10 @@ enum due_status run_timer_count(struct invocation *invocation, struct due_error 
     if (status == DUE_OK)
         status = count_topics(invocation, &range, names, rows, totals, error);
     if (status == DUE_OK && invocation->json)
-        json_print(json_pack("{s:O, s:o}", "topics", rows, "total", describe(NULL, totals)));
+        backlog_end_output(
+            invocation, json_pack("{s:O, s:o}", "topics", rows, "total", describe(NULL, totals)));
     else if (status == DUE_OK)
-        print_table(rows, totals);
+        print_table(invocation, rows, totals);
     json_decref(rows);
     json_decref(names);
     return status;

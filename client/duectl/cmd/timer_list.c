@@ -2,6 +2,7 @@
 #include "client/duectl/commands.h"
 #include "client/duectl/output/table.h"
 #include "client/duectl/output/text.h"
+#include "client/duectl/timers/backlog.h"
 #include "client/duectl/timers/timer_iter.h"
 #include "client/duectl/timers/timer_json.h"
 
@@ -47,17 +48,19 @@ static enum due_status add_timer(struct timer_iter *iter, const struct listed_ti
     return DUE_OK;
 }
 
-static void print_page(const struct timer_page *page, struct bytes cursor)
+static void print_page(const struct invocation *invocation, const struct timer_page *page,
+                       struct bytes cursor)
 {
     if (page->json) {
-        json_print(json_pack("{s:O, s:o?}", "timers", page->timers, "cursor",
-                             cursor.size ? json_of_bytes(cursor) : NULL));
+        backlog_end_output(invocation, json_pack("{s:O, s:o?}", "timers", page->timers, "cursor",
+                                                 cursor.size ? json_of_bytes(cursor) : NULL));
         return;
     }
     if (json_array_size(page->timers))
         table_print(columns, page->timers);
     else
         puts("There are no such timers.");
+    backlog_end_output(invocation, NULL);
     if (cursor.size) {
         printf("\nFor more, add: --cursor ");
         text_print(stdout, cursor);
@@ -80,7 +83,7 @@ enum due_status run_timer_list(struct invocation *invocation, struct due_error *
     page.timers = json_array();
     enum due_status status = timer_iter_run(invocation, &page.iter, &cursor, error);
     if (status == DUE_OK)
-        print_page(&page, buffer_bytes(&cursor));
+        print_page(invocation, &page, buffer_bytes(&cursor));
     json_decref(page.timers);
     buffer_deinit(&cursor);
     return status;

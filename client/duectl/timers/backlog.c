@@ -76,6 +76,17 @@ enum due_status backlog_count(struct invocation *invocation, const char *topic, 
     return DUE_OK;
 }
 
+void backlog_end_output(const struct invocation *invocation, json_t *answer)
+{
+    bool is_partial = invocation->masters.met_move;
+    if (answer && is_partial)
+        json_object_set_new(answer, "partial", json_true());
+    if (answer)
+        json_print(answer);
+    else if (is_partial)
+        puts("\nThis is partial, because timers are moving between broker groups.");
+}
+
 enum due_status backlog_topics(struct invocation *invocation, json_t *names,
                                struct due_error *error)
 {

@@ -12,6 +12,10 @@ enum due_status backlog_count_between(struct invocation *invocation, const char 
 enum due_status backlog_count(struct invocation *invocation, const char *topic, struct range range,
                               uint64_t *count, struct due_error *error);
 
+/* Prints a list or a count as JSON, and takes it. `answer` is NULL if it has been printed as text.
+ * Either way, it says if timers were moving between broker groups, so that some may be missing. */
+void backlog_end_output(const struct invocation *invocation, json_t *answer);
+
 /* The names of the topic that the first argument gives, or else of all that have pending timers.
  * Appends them to the array `names`. */
 enum due_status backlog_topics(struct invocation *invocation, json_t *names,

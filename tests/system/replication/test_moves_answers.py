@@ -100,6 +100,29 @@ def test_a_restored_group_leaves_the_keys_that_it_has_given_to_their_owner(a, ad
     assert held_by(a) + held_by(b) == len(KEYS) - 2
 
 
+def test_a_restored_taker_loses_what_it_had_taken_and_owns_its_keys_again(a, add_group, tmp_path):
+    handles = schedule(a.client(), KEYS)
+    b = add_group("broker-b")
+    Duectl(b.address).run("backup", tmp_path / "backup", "--broker=broker-b")
+    move(a, "rebalance")
+    taken = keys_held_by(b.client())
+    b.wipe()
+    restore(b, tmp_path / "backup")
+    b.start().await_place(lambda place: "trouble" in place)
+    b.command(Request.DUE_PROMOTE, force="true").ok()
+    b.await_place(serving=True)
+    move(b, "rebalance")
+
+    assert (held_by(a), held_by(b)) == (len(KEYS) - len(taken), 0)
+    for node in (a, b):
+        for cancel in (control.cancel(TOPIC, taken[0]), control.recall(TOPIC, handles[taken[0]])):
+            assert not control.was_pending(node.client(), cancel)
+    schedule(a.client(), KEYS)
+    assert sorted(keys_held_by(b.client())) == sorted(taken)
+    move(b, "drain", "broker-a")
+    assert held_by(b) == len(KEYS)
+
+
 def test_a_pass_over_all_timers_during_a_move_does_not_claim_to_be_whole(a, add_group):
     schedule(a.client(), KEYS)
     transactions = begin_transactions(a.client())
@@ -115,9 +138,12 @@ def test_a_pass_over_all_timers_during_a_move_does_not_claim_to_be_whole(a, add_
         ["cancel", TOPIC, "--prefix=order-2", "--yes"],
     ):
         assert "are moving" in duectl.run("timer", *command, code=UNCERTAIN)
+    assert "This is partial" in duectl.run("timer", "list", TOPIC)
+    assert duectl.json("timer", "list", TOPIC)["partial"]
 
     roll_back(a.client(), transactions)
     move(a, "rebalance")
+    assert "partial" not in duectl.json("timer", "list", TOPIC)
     assert len(duectl.run("timer", "export", TOPIC, "--json").splitlines()) == len(KEYS) - 22
 
 
