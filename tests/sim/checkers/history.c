@@ -82,3 +82,24 @@ struct observation history_identify(const struct history *history, const struct 
     SIM_CHECK(sim, observation.due_ms, "the message of request %u has no due time", id);
     return observation;
 }
+
+struct firing history_read_firing(const struct history *history, const struct delivery *delivery)
+{
+    const struct sim *sim = history->sim;
+    struct firing firing = {
+        .observation =
+            history_identify(history, &delivery->message, true, BYTES(PROPERTY_DUE_FIRED_KEY)),
+        .store_ms = delivery->store_ms,
+        .seen_us = sim_now_us(sim),
+        .excused_ms = sim_wall_range(sim, 0, sim->calm_since_us).high,
+    };
+    uint64_t id = firing.observation.message->id;
+    int64_t unique_key;
+    firing.has_senders_unique_key =
+        bytes_to_i64(properties_find(delivery->message.properties, BYTES(PROPERTY_UNIQUE_KEY)),
+                     &unique_key) &&
+        (uint64_t)unique_key == id;
+    SIM_CHECK(sim, firing.store_ms >= firing.observation.due_ms,
+              "the message of request %lu fired early", id);
+    return firing;
+}

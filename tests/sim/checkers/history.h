@@ -69,6 +69,7 @@ struct history_op {
 struct firing {
     struct observation observation;
     bool has_senders_unique_key;
+    const void *queue; /* with several broker groups: the same for firings in the same group */
     uint64_t store_ms;
     uint64_t seen_us;
     uint64_t excused_ms; /* faults excuse any lateness up to this time */
@@ -92,9 +93,6 @@ struct history {
     ARRAY(struct slot *) slots;
     ARRAY(struct history_op *) ops; /* by id, which is a message's unique key and flag */
     uint64_t cancel_tokens_lost_us; /* when the key index was last wiped */
-    /* With several broker groups: firings that are seen after this can be ordered by their times.
-     */
-    uint64_t ordered_since_us;
 };
 
 void history_deinit(struct history *history);
@@ -110,3 +108,6 @@ struct bytes history_body(const struct history *history, const struct history_op
  * slot's key in the property `key_name`. */
 struct observation history_identify(const struct history *history, const struct message *message,
                                     bool with_body, struct bytes key_name);
+
+/* The same for a delivery that has just been read. It also fails if that has fired early. */
+struct firing history_read_firing(const struct history *history, const struct delivery *delivery);

@@ -1,13 +1,11 @@
 #include "tests/sim/engine/cluster_actions.h"
 
-#include "tests/sim/engine/outbox.h"
-#include "tests/sim/faults/faults.h"
-#include "tests/sim/faults/group_faults.h"
+#include "tests/sim/faults/batch_faults.h"
 
 #define POLL_US  (500 * MS_US)
 #define MOVES_US (120 * SECOND_US) /* without faults, for all that are under way */
 
-static void start_group(struct context *context, struct sim_group *group)
+void cluster_start_group(struct context *context, struct sim_group *group)
 {
     SIM_NOTE(context->sim, "%s starts", sim_group_name(group));
     ARRAY_EACH (node, &group->fleet->nodes)
@@ -16,12 +14,11 @@ static void start_group(struct context *context, struct sim_group *group)
     group->state = GROUP_LIVE;
 }
 
-void cluster_actions_open(struct context *context)
+void cluster_actions_open(struct context *context, size_t first_count)
 {
     struct groups *groups = context->groups;
-    size_t first_count = between(context->random, 1, groups->count - one_in(context->random, 2));
     for (size_t i = 0; i < first_count; i++)
-        start_group(context, &groups->items[i]);
+        cluster_start_group(context, &groups->items[i]);
     context->cluster_workload = cluster_workload_open(groups);
     context->key_probes = key_probes_open(groups);
     for (size_t i = 0; i < first_count; i++)
@@ -31,84 +28,19 @@ void cluster_actions_open(struct context *context)
         cluster_workload_trickle(context->cluster_workload);
 }
 
-/* The master whose outbox holds a batch; NULL if there is none. */
-static struct node *find_giver(const struct context *context)
-{
-    ARRAY_EACH (node, &context->nodes)
-        if (node_serving(*node) && !(*node)->steps_under_way &&
-            broker_outbox_taker((*node)->broker).size)
-            return *node;
-    return NULL;
-}
-
-/* Runs until a batch is under way, or for as long as the first should take, with some traffic. */
-static struct node *await_batch(struct context *context)
-{
-    struct sim *sim = context->sim;
-    uint64_t until_us = sim_now_us(sim) + context->node->settings.failover_timeout_ms * MS_US;
-    struct node *giver;
-    while (!(giver = find_giver(context)) && sim_now_us(sim) < until_us) {
-        uint64_t pause_us = sim_now_us(sim) + any_scale(context->random, 2 * POLL_US);
-        while (!find_giver(context) && agenda_advance(&sim->agenda, pause_us))
-            continue;
-        if (!find_giver(context))
-            cluster_workload_trickle(context->cluster_workload);
-    }
-    return giver;
-}
-
-/* The node goes on for a moment with a commit that never ends, so whatever it tells of that is
- * lost. */
-static void cut_power_in_commit(struct context *context)
-{
-    struct node *node = context->node;
-    uint64_t usual_us = node->disk_delay_us;
-    sim_disturb(context->sim, 0);
-    node->disk_delay_us = 200 * MS_US;
-    sim_run(context->sim, between(context->random, 1, 60 * MS_US));
-    node->disk_delay_us = usual_us;
-    if (node_running(node))
-        fault_cut_power(context);
-}
-
-void fault_strike_batch(struct context *context)
-{
-    struct node *victim = await_batch(context);
-    if (!victim)
-        return;
-    struct bytes taker = broker_outbox_taker(victim->broker);
-    const char *name = victim->settings.broker_name;
-    ARRAY_EACH (group, context->groups)
-        if (bytes_equal(taker, bytes_of_text(sim_group_name(group))) && one_in(context->random, 2))
-            name = sim_group_name(group);
-    if (one_in(context->random, 2))
-        cluster_workload_trickle(context->cluster_workload);
-    else
-        sim_run(context->sim, any_scale(context->random, 10 * MS_US));
-
-    ARRAY_EACH (group, context->groups) {
-        victim = strcmp(sim_group_name(group), name) == 0 ? fleet_pick(group->fleet, node_serving)
-                                                          : NULL;
-        if (victim) {
-            context_turn_to(context, group);
-            context->node = victim;
-            (one_in(context->random, 2) ? fault_strike : cut_power_in_commit)(context);
-        }
-    }
-    context_run_traffic(context, 1 + any_scale(context->random, 2 * SECOND_US));
-}
-
 /* A command that is refused, or whose answer is lost, is not given again. */
 static void command(struct context *context, enum request_code code, json_t *fields)
 {
     if (admin_command(context->fleet, context->node, code, fields) != RESPONSE_OK)
         return;
-    if (context->has_faults && one_in(context->random, 2)) {
-        fault_strike_batch(context);
+    static void (*const faults[])(struct context *) = {
+        fault_strike_batch, fault_strike_batch, fault_strike_batch,  fault_strike_batch,
+        fault_tear_batch,   fault_tear_batch,   fault_repeat_batches};
+    if (context->has_faults && !one_in(context->random, 3)) {
+        ONE_OF(context->random, faults)(context);
         context->faults++;
-    } else if (await_batch(context)) {
-        for (uint64_t count = between(context->random, 1, 6); count; count--)
-            cluster_workload_trickle(context->cluster_workload);
+    } else {
+        batches_meet_requests(context, between(context->random, 1, 3));
     }
 }
 
@@ -130,7 +62,7 @@ void cluster_add_group(struct context *context)
     struct sim_group *group = groups_pick(context->groups, GROUP_UNBORN);
     if (!group)
         return;
-    start_group(context, group);
+    cluster_start_group(context, group);
     if (one_in(context->random, 2))
         key_probes_race(context->key_probes);
     cluster_workload_add_group(context->cluster_workload, group);
@@ -222,7 +154,7 @@ void fault_wipe_etcd(struct context *context)
         one_in(context->random, 2) ? groups_pick(groups, GROUP_UNBORN) : NULL;
     if (newcomer) {
         sim_run(context->sim, 2 * SECOND_US);
-        start_group(context, newcomer);
+        cluster_start_group(context, newcomer);
         fleet_await_master(newcomer->fleet);
         key_probes_join_race(context->key_probes, newcomer);
         key_probes_await_answers(context->key_probes);
@@ -244,7 +176,7 @@ void fault_wipe_etcd(struct context *context)
         cluster_workload_add_group(context->cluster_workload, newcomer);
 }
 
-static void await_moves(struct context *context)
+void cluster_await_moves(struct context *context)
 {
     struct sim *sim = context->sim;
     uint64_t began_us = sim_now_us(sim);
@@ -261,7 +193,7 @@ void cluster_actions_close(struct context *context)
     struct sim *sim = context->sim;
     context_await_calm(context);
     key_probes_commit_transactions(context->key_probes);
-    await_moves(context);
+    cluster_await_moves(context);
     cluster_retire_group(context);
 
     uint64_t expected = key_probes_close(context->key_probes);

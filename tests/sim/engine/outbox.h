@@ -4,5 +4,15 @@
 
 #include "broker/broker.h"
 
-/* The broker group that the batch in its outbox is for; empty if there is none. */
-struct bytes broker_outbox_taker(struct broker *broker);
+/* The batch in its outbox; empty if there is none. */
+struct bytes broker_outbox(struct broker *broker);
+
+/* The broker group that the batch is for. */
+struct bytes batch_taker(struct bytes batch);
+
+/* Whether the broker is of that group, and has appended the batch. */
+bool broker_has_taken(struct broker *broker, struct bytes batch);
+
+/* Between two steps of a serving master: as if the batch had come on some connection. False if it
+ * has to wait. */
+bool broker_offer_batch(struct broker *broker, struct bytes batch);

@@ -1,6 +1,7 @@
 #include "tests/sim/engine/scenario.h"
 
 #include "tests/sim/engine/cluster_actions.h"
+#include "tests/sim/faults/batch_faults.h"
 #include "tests/sim/faults/clock_faults.h"
 #include "tests/sim/faults/disk_faults.h"
 #include "tests/sim/faults/faults.h"
@@ -320,7 +321,8 @@ static struct scenario_summary summarise(const struct context *context)
 
 static struct scenario_summary run_moves(struct context *context)
 {
-    cluster_actions_open(context);
+    size_t most = context->groups->count - one_in(context->random, 2);
+    cluster_actions_open(context, between(context->random, 1, most));
     play_actions(context);
     SIM_NOTE(context->sim, "no more faults");
     cluster_actions_close(context);

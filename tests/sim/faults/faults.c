@@ -141,8 +141,6 @@ void fault_break_connections(struct context *context)
 
 void fault_step_clock(struct context *context)
 {
-    if (context->groups)
-        cluster_workload_trust_clock(context->cluster_workload, false);
     uint64_t now_ms = sim_wall_ms(context->sim);
     bool back =
         one_in(context->random, 2) || context->sim->flipped_bits; /* a repair needs the log */
@@ -156,6 +154,4 @@ void fault_step_clock(struct context *context)
     ARRAY_EACH (node, &context->nodes)
         if (context->groups)
             node_notice_clock(*node);
-    if (context->groups)
-        cluster_workload_trust_clock(context->cluster_workload, true);
 }

@@ -1,38 +1,36 @@
 #include "tests/sim/workloads/cluster_consumer.h"
 
-#include "proto/model/properties.h"
+#include "tests/sim/workloads/control_consumer.h"
 
 #define POLL_US_MAX (8 * SECOND_US)
 
-static bool fired_before(const struct firing *a, const struct firing *b)
+/* Within a group, the queue gives the order. Between groups the times do, unless the clock has been
+ * set back by more than they differ. A later request's timer must then be the later to fire, and so
+ * must a repeat's occurrence with fewer left. */
+static bool fired_before(const struct sim *sim, const struct firing *new, const struct firing *old)
 {
-    return a->store_ms != b->store_ms ? a->store_ms < b->store_ms
-                                      : a->observation.message->id < b->observation.message->id;
+    const struct observation *a = &new->observation;
+    const struct observation *b = &old->observation;
+    uint64_t setback_ms = sim_setback_ms(sim, 0, sim_now_us(sim));
+    if (new->queue == old->queue || new->store_ms > old->store_ms + setback_ms)
+        return false;
+    if (new->store_ms + setback_ms < old->store_ms)
+        return true;
+    if (a->message != b->message)
+        return a->message->id < b->message->id;
+    return a->times_left != b->times_left ? a->times_left > b->times_left
+                                          : new->store_ms < old->store_ms;
 }
 
 static void take_delivery(struct cluster_consumer *consumer, const struct delivery *delivery)
 {
-    const struct sim *sim = consumer->peer.sim;
-    struct firing firing = {
-        .observation = history_identify(consumer->history, &delivery->message, true,
-                                        BYTES(PROPERTY_DUE_FIRED_KEY)),
-        .store_ms = delivery->store_ms,
-        .seen_us = sim_now_us(sim),
-        .excused_ms = sim_wall_range(sim, 0, sim->calm_since_us).high,
-    };
-    const struct history_op *message = firing.observation.message;
-    struct bytes unique_key =
-        properties_find(delivery->message.properties, BYTES(PROPERTY_UNIQUE_KEY));
-    int64_t id;
-    firing.has_senders_unique_key = bytes_to_i64(unique_key, &id) && (uint64_t)id == message->id;
-    SIM_CHECK(sim, firing.store_ms >= firing.observation.due_ms,
-              "the message of request %lu fired early", message->id);
+    struct firing firing = history_read_firing(consumer->history, delivery);
+    firing.queue = consumer->peer.fleet;
 
     /* Another group's consumer may have seen a later firing first. */
-    struct slot *slot = message->control_request.slot;
+    struct slot *slot = firing.observation.message->control_request.slot;
     size_t at = slot->firings.count;
-    while (at > 0 && slot->firings.items[at - 1].seen_us > consumer->history->ordered_since_us &&
-           fired_before(&firing, &slot->firings.items[at - 1]))
+    while (at > 0 && fired_before(consumer->peer.sim, &firing, &slot->firings.items[at - 1]))
         at--;
     ARRAY_INSERT(&slot->firings, at, firing);
 }
@@ -66,18 +64,8 @@ static uint64_t step(struct sim_thread *thread)
         return NEVER;
     if (sim_now_us(consumer->peer.sim) < consumer->rests_until_us)
         return consumer->rests_until_us - sim_now_us(consumer->peer.sim);
-    struct frame_writer writer = peer_request(&consumer->peer, &consumer->pull, REQUEST_PULL);
-    frame_add(&writer, BYTES("consumerGroup"), BYTES("collectors"));
-    frame_add(&writer, BYTES("topic"), bytes_of_text(consumer->topic));
-    frame_add_i64(&writer, BYTES("queueId"), 0);
-    frame_add_i64(&writer, BYTES("queueOffset"), (int64_t)consumer->offset);
-    frame_add_i64(&writer, BYTES("maxMsgNums"), 32);
-    frame_add_i64(&writer, BYTES("sysFlag"), PULL_FLAG_SUBSCRIPTION | PULL_FLAG_COMMIT);
-    frame_add_i64(&writer, BYTES("commitOffset"), (int64_t)consumer->offset);
-    frame_add_i64(&writer, BYTES("suspendTimeoutMillis"), 0);
-    frame_add(&writer, BYTES("subscription"), BYTES("*"));
-    frame_add_i64(&writer, BYTES("subVersion"), 0);
-    frame_end(&writer);
+    control_consumer_pull(&consumer->peer, &consumer->pull, consumer->topic, consumer->offset,
+                          true);
     return NEVER;
 }
 

@@ -121,22 +121,6 @@ static void add_timer(struct cluster_workload *workload, uint64_t far_in_four)
     send(workload, draw_schedule(workload, slot, far_in_four));
 }
 
-/* Where a timer has gone is noted in the key index alone, so only a timer that has begun since an
- * index was last lost is sure to be found by its handle. */
-static bool leads_to_timer(const struct history *history, const struct history_op *op)
-{
-    const struct control_request *request = &op->control_request;
-    return !history->cancel_tokens_lost_us || (op->sent_us > history->cancel_tokens_lost_us &&
-                                               request->verb != VERB_SHOW && !request->keep);
-}
-
-static const struct history_op *usable_handle(const struct history *history,
-                                              const struct slot *slot)
-{
-    return slot->last_handle && leads_to_timer(history, slot->last_handle) ? slot->last_handle
-                                                                           : NULL;
-}
-
 static struct control_request draw_resend(struct cluster_workload *workload,
                                           const struct slot *slot)
 {
@@ -157,7 +141,7 @@ static void send_any(struct cluster_workload *workload, struct slot *slot)
     struct random *random = &workload->sim->random;
     struct control_request request = {.verb = ONE_OF(random, verbs), .slot = slot};
     if (!slot->key[0] || one_in(random, 3))
-        request.by_handle_of = usable_handle(&workload->history, slot);
+        request.by_handle_of = slot->last_handle;
     if ((!slot->key[0] && request.verb == VERB_SCHEDULE) ||
         (request.verb == VERB_CANCEL && slot->cancels.count == SLOT_CANCELS_MAX))
         request.verb = VERB_SHOW;
@@ -168,8 +152,7 @@ static void send_any(struct cluster_workload *workload, struct slot *slot)
         request.timing_request = draw_timing(workload, 2);
     else if (request.verb == VERB_CANCEL && slot->cancels.count && one_in(random, 2))
         request = draw_resend(workload, slot);
-    if (request.by_handle_of ? leads_to_timer(&workload->history, request.by_handle_of)
-                             : slot->key[0] != 0)
+    if (request.by_handle_of || slot->key[0])
         send(workload, request);
 }
 
@@ -209,18 +192,6 @@ void cluster_workload_pause_consumer(struct cluster_workload *workload)
         sim_now_us(workload->sim) + between(random, 1, 20) * SECOND_US;
 }
 
-void cluster_workload_catch_up(struct cluster_workload *workload)
-{
-    ARRAY_EACH (consumer, &workload->consumers)
-        cluster_consumer_catch_up(*consumer);
-}
-
-void cluster_workload_trust_clock(struct cluster_workload *workload, bool trusted)
-{
-    cluster_workload_catch_up(workload);
-    workload->history.ordered_since_us = trusted ? sim_now_us(workload->sim) : NEVER;
-}
-
 static void await_answers(struct cluster_workload *workload)
 {
     ARRAY_EACH (client, &workload->clients)
@@ -238,9 +209,8 @@ static void examine_slots(struct cluster_workload *workload, enum verb verb, boo
         if (verb == VERB_CANCEL)
             request = draw_resend(workload, *slot);
         else if (by_handle)
-            request.by_handle_of = usable_handle(&workload->history, *slot);
-        if (request.by_handle_of ? leads_to_timer(&workload->history, request.by_handle_of)
-                                 : !by_handle && (*slot)->key[0])
+            request.by_handle_of = (*slot)->last_handle;
+        if (request.by_handle_of || (!by_handle && (*slot)->key[0]))
             send(workload, request);
     }
     await_answers(workload);
@@ -277,7 +247,8 @@ void cluster_workload_close(struct cluster_workload *workload)
     ARRAY_EACH (group, workload->groups)
         while (group->state == GROUP_LIVE && sim_group_ask(group).overdue && !sim_calm(sim))
             sim_run(sim, SETTLE_US);
-    cluster_workload_catch_up(workload);
+    ARRAY_EACH (consumer, &workload->consumers)
+        cluster_consumer_catch_up(*consumer);
 
     struct model model = {&workload->history, workload->groups->world->checker.lateness_ms_max,
                           end_ms};

@@ -32,13 +32,6 @@ void cluster_workload_crowd(struct cluster_workload *workload);
 /* Has one group's consumer rest for some seconds. */
 void cluster_workload_pause_consumer(struct cluster_workload *workload);
 
-/* Runs until every consumer has read all that has fired. */
-void cluster_workload_catch_up(struct cluster_workload *workload);
-
-/* Firings in different groups are put in order by their times, which needs a clock that does not go
- * back. So call this with false before the clock is set, and with true afterwards. */
-void cluster_workload_trust_clock(struct cluster_workload *workload, bool trusted);
-
 /* Once the faults have stopped: shows every timer by key and by handle, lets all fire, judges the
  * whole history, and frees the workload. */
 void cluster_workload_close(struct cluster_workload *workload);

@@ -40,19 +40,8 @@ static void take_delivery(struct control_consumer *consumer, const struct delive
     check_unique(consumer, unique_key);
     check_spent(sim, properties);
 
-    struct firing firing = {
-        .observation = history_identify(control_client->history, &delivery->message, true,
-                                        BYTES(PROPERTY_DUE_FIRED_KEY)),
-        .store_ms = delivery->store_ms,
-        .seen_us = sim_now_us(sim),
-        .excused_ms = sim_wall_range(sim, 0, sim->calm_since_us).high,
-    };
+    struct firing firing = history_read_firing(control_client->history, delivery);
     const struct history_op *message = firing.observation.message;
-    int64_t id;
-    firing.has_senders_unique_key = bytes_to_i64(unique_key, &id) && (uint64_t)id == message->id;
-    SIM_CHECK(sim, firing.store_ms >= firing.observation.due_ms,
-              "the message of request %lu fired early", message->id);
-
     struct slot *slot = message->control_request.slot;
     ARRAY_PUSH(&slot->firings, firing);
     if (++slot->firing_count >= consumer->firings_max && message->control_request.plan.period_ms &&
@@ -102,24 +91,32 @@ static void take_answer(struct call *call, const struct frame *response)
     }
 }
 
+void control_consumer_pull(struct peer *peer, struct call *call, const char *topic, uint64_t offset,
+                           bool commits)
+{
+    struct frame_writer writer = peer_request(peer, call, REQUEST_PULL);
+    frame_add(&writer, BYTES("consumerGroup"), BYTES("collectors"));
+    frame_add(&writer, BYTES("topic"), bytes_of_text(topic));
+    frame_add_i64(&writer, BYTES("queueId"), 0);
+    frame_add_i64(&writer, BYTES("queueOffset"), (int64_t)offset);
+    frame_add_i64(&writer, BYTES("maxMsgNums"), 32);
+    frame_add_i64(&writer, BYTES("sysFlag"),
+                  PULL_FLAG_SUBSCRIPTION | (commits ? PULL_FLAG_COMMIT : 0));
+    frame_add_i64(&writer, BYTES("commitOffset"), commits ? (int64_t)offset : 0);
+    frame_add_i64(&writer, BYTES("suspendTimeoutMillis"), 0);
+    frame_add(&writer, BYTES("subscription"), BYTES("*"));
+    frame_add_i64(&writer, BYTES("subVersion"), 0);
+    frame_end(&writer);
+}
+
 static uint64_t step(struct sim_thread *thread)
 {
     struct control_consumer *consumer = CONTAINER_OF(thread, struct control_consumer, thread);
     if (!consumer->look_wanted || call_under_way(&consumer->pull))
         return NEVER;
     consumer->look_wanted = false;
-    struct frame_writer writer = peer_request(&consumer->peer, &consumer->pull, REQUEST_PULL);
-    frame_add(&writer, BYTES("consumerGroup"), BYTES("collectors"));
-    frame_add(&writer, BYTES("topic"), bytes_of_text(consumer->control_client->topic));
-    frame_add_i64(&writer, BYTES("queueId"), 0);
-    frame_add_i64(&writer, BYTES("queueOffset"), (int64_t)consumer->offset);
-    frame_add_i64(&writer, BYTES("maxMsgNums"), 32);
-    frame_add_i64(&writer, BYTES("sysFlag"), PULL_FLAG_SUBSCRIPTION);
-    frame_add_i64(&writer, BYTES("commitOffset"), 0);
-    frame_add_i64(&writer, BYTES("suspendTimeoutMillis"), 0);
-    frame_add(&writer, BYTES("subscription"), BYTES("*"));
-    frame_add_i64(&writer, BYTES("subVersion"), 0);
-    frame_end(&writer);
+    control_consumer_pull(&consumer->peer, &consumer->pull, consumer->control_client->topic,
+                          consumer->offset, false);
     return NEVER;
 }
 

@@ -27,3 +27,7 @@ void control_consumer_deinit(struct control_consumer *consumer);
 
 /* Runs until all before that offset has been read. */
 void control_consumer_await(struct control_consumer *consumer, uint64_t offset);
+
+/* Sends a pull of the topic's only queue that does not wait, and may commit `offset`. */
+void control_consumer_pull(struct peer *peer, struct call *call, const char *topic, uint64_t offset,
+                           bool commits);
