@@ -250,3 +250,29 @@ Test(groups, a_slave_that_may_have_been_detached_is_not_promoted_without_force)
     cr_assert_eq(monitor_await_whole(&rig.world->monitor), rig.node);
     rig_finish(&rig);
 }
+
+static struct node *other_master(struct fleet *fleet, const struct node *old)
+{
+    ARRAY_EACH (node, &fleet->nodes)
+        if (node != old && node_serving(node))
+            return node;
+    return NULL;
+}
+
+Test(groups, a_master_that_does_not_know_it_is_deposed_answers_no_read)
+{
+    struct world *world = world_create(1, FLEET_ETCD, 3);
+    struct fleet *fleet = &world->fleet;
+    fleet_start(fleet);
+    sim_await_calm(&world->sim);
+    struct node *old = monitor_await_whole(&world->monitor);
+    fleet_isolate(fleet, old, 20 * SECOND_US);
+    SIM_AWAIT(&world->sim, other_master(fleet, old));
+    cr_assert(node_serving(old));
+
+    int32_t code =
+        admin_command(fleet, old, REQUEST_DUE_TIMER_COUNT, json_pack("{ss}", "edges", "1"));
+
+    cr_assert_neq(code, RESPONSE_OK);
+    world_destroy(world);
+}

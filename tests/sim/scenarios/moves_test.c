@@ -1,5 +1,6 @@
 /* Moves that random scenarios seldom come upon. The traffic, the hardware and the checks at the end
  * are those of a random scenario with three broker groups. */
+#include "store/format/moves.h"
 #include "tests/sim/engine/broker_catalog.h"
 #include "tests/sim/engine/cluster_actions.h"
 #include "tests/sim/engine/rig.h"
@@ -118,6 +119,58 @@ static void slow_batches(struct context *context)
 Test(moves, a_request_waits_for_a_batch_that_takes_longer_than_its_hops_would)
 {
     run_seeds(slow_batches);
+}
+
+static bool has_given_all_keys(const struct catalog *catalog)
+{
+    struct bytes move = catalog_topic_named(catalog, BYTES("reminders"))->key_move;
+    return move.size && !key_move_decode(move).handovers.size;
+}
+
+/* While the taker is paused, the second batch has been read, and waits to be given. */
+static void race_unkeyed_batches(struct context *context)
+{
+    open_oldest(context);
+    add(context, LAST_BY_NAME);
+    drain_oldest(context, OLDEST);
+    const struct catalog *catalog = broker_catalog(master_of(context, OLDEST)->broker);
+    SIM_AWAIT(context->sim, has_given_all_keys(catalog));
+    ARRAY_EACH (node, &group_of(context, LAST_BY_NAME)->fleet->nodes)
+        node_pause(node, 2 * SECOND_US);
+    sim_run(context->sim, SECOND_US);
+
+    struct history *history = &context->cluster_workload->history;
+    struct control_client client;
+    control_client_init(&client, group_of(context, OLDEST)->fleet, history, "reminders");
+    client.may_be_forwarded = true;
+    ARRAY_EACH (slot, &history->slots)
+        if (!(*slot)->key[0] && (*slot)->last_handle)
+            control_client_send(
+                &client,
+                (struct control_request){VERB_CANCEL, *slot, .by_handle_of = (*slot)->last_handle});
+    control_client_await(&client);
+    control_client_deinit(&client);
+}
+
+Test(moves, a_timer_without_a_key_that_is_cancelled_after_its_reading_is_not_given)
+{
+    run_seeds(race_unkeyed_batches);
+}
+
+static void drain_unread_messages(struct context *context)
+{
+    open_oldest(context);
+    add(context, LAST_BY_NAME);
+    context->cluster_workload->consumers.items[OLDEST]->rests_until_us =
+        sim_now_us(context->sim) + 20 * SECOND_US;
+    context_burst(context);
+    context_run_traffic(context, SECOND_US);
+    drain_oldest(context, OLDEST);
+}
+
+Test(moves, a_drain_waits_for_a_consumer_that_rests)
+{
+    run_seeds(drain_unread_messages);
 }
 
 static void inherit_old_entries(struct context *context)
