@@ -292,6 +292,15 @@ static bool rebuild_one(struct timer_walk *walk, struct timer_key key, struct by
     return ++rebuild->count % REBUILD_BATCH != 0;
 }
 
+/* The entry that says that no handle entry is missing (broker/core/moves/search.h). Its handle has
+ * zeros for its id, due time and epoch. */
+static bool sets_marker(const struct record *record)
+{
+    static const uint8_t start[21] = {INDEX_HANDLE};
+    return record->type == RECORD_KEY_ENTRY &&
+           bytes_start_with(record->entry_name, bytes_of(start, sizeof(start)));
+}
+
 /* A schedule is passed over, since the record that ended its timer may be unreadable. So is the
  * rest of a file after damage. */
 static enum status replay_file(struct keys *keys, const struct timers *timers, uint64_t start,
@@ -305,7 +314,8 @@ static enum status replay_file(struct keys *keys, const struct timers *timers, u
     for (size_t count = 1; status == STATUS_OK && scan.position < end &&
                            log_scan_next(&scan, end, &record, &unreadable) == STATUS_OK;
          count++) {
-        if (record.type != RECORD_SCHEDULE && catalog_topic(timers->catalog, record.topic))
+        if (record.type != RECORD_SCHEDULE && !sets_marker(&record) &&
+            catalog_topic(timers->catalog, record.topic))
             keys_changed_by(&record, &keys->sink);
         if (count % REBUILD_BATCH == 0)
             status = keys->index->apply(keys->index, error);

@@ -130,6 +130,14 @@ static struct frame_writer begin_share(struct reply_target to)
     return reply;
 }
 
+static void reply_share(struct reply_target to, json_t *body)
+{
+    struct frame_writer reply = begin_share(to);
+    frame_begin_body(&reply);
+    json_write(reply.out, body);
+    frame_end(&reply);
+}
+
 static void encode_page(const struct op_caller *caller, const void *result, uint64_t wait_position)
 {
     const struct timer_page *page = result;
@@ -167,7 +175,7 @@ static void encode_counts(const struct op_caller *caller, const void *result,
     /* An older broker ignores a prefix or a tag, and its client must be able to tell. */
     if (histogram->narrowed)
         json_object_set_new(body, "narrowed", json_true());
-    reply_json(reply_to(caller, wait_position), body);
+    reply_share(reply_to(caller, wait_position), body);
 }
 
 enum status handle_timer_count(struct request *request, struct error *error)
@@ -195,10 +203,7 @@ static void encode_changed(const struct op_caller *caller, const void *result,
     json_set_count(body, "count", changed->count);
     if (changed->cursor.size)
         json_object_set_new(body, "cursor", json_of_bytes(changed->cursor));
-    struct frame_writer reply = begin_share(reply_to(caller, wait_position));
-    frame_begin_body(&reply);
-    json_write(reply.out, body);
-    frame_end(&reply);
+    reply_share(reply_to(caller, wait_position), body);
 }
 
 enum status handle_change_timers(struct request *request, struct error *error)

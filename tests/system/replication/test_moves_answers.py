@@ -138,8 +138,9 @@ def test_a_pass_over_all_timers_during_a_move_does_not_claim_to_be_whole(a, add_
         ["cancel", TOPIC, "--prefix=order-2", "--yes"],
     ):
         assert "are moving" in duectl.run("timer", *command, code=UNCERTAIN)
-    assert "This is partial" in duectl.run("timer", "list", TOPIC)
-    assert duectl.json("timer", "list", TOPIC)["partial"]
+    for verb in ("list", "count"):
+        assert "This is partial" in duectl.run("timer", verb, TOPIC)
+        assert duectl.json("timer", verb, TOPIC)["partial"]
 
     roll_back(a.client(), transactions)
     move(a, "rebalance")
