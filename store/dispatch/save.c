@@ -76,8 +76,13 @@ static enum status list_unneeded(struct dispatch *dispatch, struct save *save, s
     return status;
 }
 
-static void list_distant(const struct dispatch *dispatch, struct save *save)
+/* Far timers would only crowd the page cache, unless requests are reading them. */
+static void list_distant(struct dispatch *dispatch, struct save *save)
 {
+    bool are_read = dispatch->timers.was_searched;
+    dispatch->timers.was_searched = false;
+    if (are_read)
+        return;
     uint64_t soon_ms = clock_wall_ms(dispatch->options->clock) + dispatch->options->bucket_ms;
     ARRAY_EACH (id, &save->unsynced)
         if (id->kind == FILE_TIMERS &&

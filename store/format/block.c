@@ -19,14 +19,15 @@ static uint64_t place_of(struct file_id file, uint64_t offset)
     return random_next(&mixer);
 }
 
-void block_encode(struct buffer *out, struct bytes plain, uint64_t salt, struct file_id file,
-                  uint64_t offset)
+static void encode(struct buffer *out, struct bytes plain, bool compress, uint64_t salt,
+                   struct file_id file, uint64_t offset)
 {
     ASSERT(plain.size > 0 && plain.size <= PLAIN_BYTES_MAX);
     uint8_t *stored = buffer_reserve(out, HEADER_BYTES + plain.size);
-    size_t size =
-        (size_t)LZ4_compress_default((const char *)plain.data, (char *)stored + HEADER_BYTES,
-                                     (int)plain.size, (int)plain.size - 1);
+    size_t size = compress ? (size_t)LZ4_compress_default((const char *)plain.data,
+                                                          (char *)stored + HEADER_BYTES,
+                                                          (int)plain.size, (int)plain.size - 1)
+                           : 0;
     if (size == 0) {
         memcpy(stored + HEADER_BYTES, plain.data, plain.size);
         size = plain.size;
@@ -35,6 +36,18 @@ void block_encode(struct buffer *out, struct bytes plain, uint64_t salt, struct 
     struct bytes covered = bytes_of(stored + CHECKSUM_BYTES, 4 + size);
     pack_at(stored, files_checksum(salt, place_of(file, offset), covered), CHECKSUM_BYTES);
     out->size += HEADER_BYTES + size;
+}
+
+void block_encode(struct buffer *out, struct bytes plain, uint64_t salt, struct file_id file,
+                  uint64_t offset)
+{
+    encode(out, plain, true, salt, file, offset);
+}
+
+void block_encode_plain(struct buffer *out, struct bytes plain, uint64_t salt, struct file_id file,
+                        uint64_t offset)
+{
+    encode(out, plain, false, salt, file, offset);
 }
 
 static bool passes_checksum(struct bytes stored, uint64_t salt, struct file_id file,

@@ -51,3 +51,7 @@ void block_release(struct block *block);
 /* Appends the stored form of a block that will be at `offset` of `file`. */
 void block_encode(struct buffer *out, struct bytes plain, uint64_t salt, struct file_id file,
                   uint64_t offset);
+
+/* The same without compressing, for a block that is read once and soon. */
+void block_encode_plain(struct buffer *out, struct bytes plain, uint64_t salt, struct file_id file,
+                        uint64_t offset);

@@ -272,6 +272,36 @@ enum status keys_check(struct keys *keys, uint64_t salt, uint64_t log_end, struc
     return STATUS_OK;
 }
 
+static enum status names_timer(struct key_index *index, uint32_t topic, struct bytes business_key,
+                               struct timer_key key, bool *names, struct error *error)
+{
+    struct index_key name;
+    struct buffer entry = {0};
+    enum status status = index->get(
+        index, index_key_of(&name, topic, INDEX_BUSINESS_KEY, business_key), &entry, error);
+    struct key_state state = key_state_decode(buffer_bytes(&entry), business_key);
+    *names = state.kind == KEY_PENDING && timer_key_equal(state.timer.key, key);
+    buffer_deinit(&entry);
+    return status;
+}
+
+enum status keys_find_timer(struct key_index *index, struct timers *timers, uint32_t topic,
+                            struct timer_key key, struct buffer *value, struct error *error)
+{
+    size_t start = value->size;
+    TRY(timers_read(timers, topic, key, value, error));
+    if (value->size == start)
+        return STATUS_OK;
+    struct bytes business_key = timer_decode(bytes_after(buffer_bytes(value), start)).business_key;
+    bool is_pending = false;
+    if (business_key.size)
+        TRY(names_timer(index, topic, business_key, key, &is_pending, error));
+    if (is_pending)
+        return STATUS_OK;
+    value->size = start;
+    return timers_find(timers, topic, key, value, error);
+}
+
 struct rebuild {
     struct timer_walk walk;
     struct keys *keys;

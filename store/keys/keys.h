@@ -130,6 +130,11 @@ enum status keys_publish(struct keys *keys, uint64_t salt, struct error *error);
  * beyond `log_end`. If so it sets `reached`, and if not the error says why. */
 enum status keys_check(struct keys *keys, uint64_t salt, uint64_t log_end, struct error *error);
 
+/* As timers_find. If the timer's business key still names it, that saves the search for its
+ * tombstone. */
+enum status keys_find_timer(struct key_index *index, struct timers *timers, uint32_t topic,
+                            struct timer_key key, struct buffer *value, struct error *error);
+
 /* Rebuilds the index from the pending timers, and from what can still be read of the log before
  * them. Only that log has cancel tokens, resend ids and history. */
 enum status keys_rebuild(struct keys *keys, struct timers *timers, struct error *error);

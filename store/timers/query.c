@@ -33,6 +33,7 @@ static enum status find(struct timers *timers, uint32_t topic_id, struct timer_k
         return STATUS_OK;
     }
 
+    timers->was_searched = true;
     size_t start = value->size;
     struct finding finding = {timers, run_key_of_timer(topic_id, key), value, false};
     ARRAY_EACH (each, &timers->segments.list) {
@@ -47,12 +48,12 @@ static enum status find(struct timers *timers, uint32_t topic_id, struct timer_k
             enum status status = find_in_run(&cursor, &finding, error);
             run_cursor_deinit(&cursor);
             TRY(status);
-            if (!may_be_cancelled && value->size > start)
+            if (finding.cancelled)
+                value->size = start;
+            if (finding.cancelled || (!may_be_cancelled && value->size > start))
                 return STATUS_OK;
         }
     }
-    if (finding.cancelled)
-        value->size = start;
     return STATUS_OK;
 }
 

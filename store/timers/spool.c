@@ -113,7 +113,7 @@ static bool write_run(struct spool *spool, struct sorted_run *run)
     for (size_t next = 0; next < spool->starts.count && written;) {
         next = fill_block(spool, next, &plain);
         uint64_t offset = spool->file_size + stored.size;
-        block_encode(&stored, buffer_bytes(&plain), spool->files.salt, SPOOL_FILE, offset);
+        block_encode_plain(&stored, buffer_bytes(&plain), spool->files.salt, SPOOL_FILE, offset);
         ARRAY_PUSH(&run->blocks, {offset, spool->file_size + stored.size - offset});
         if (stored.size < WRITE_BYTES && next < spool->starts.count)
             continue;

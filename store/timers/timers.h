@@ -40,6 +40,7 @@ struct timers {
     struct arena memtable_values; /* no larger than the log since the last checkpoint */
     struct memtable_flush flush;
     struct buffer repaired;
+    bool was_searched; /* a single timer was looked for in the segments; a checkpoint clears it */
 };
 
 void timers_deinit(struct timers *timers);

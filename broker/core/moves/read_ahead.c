@@ -4,7 +4,7 @@
 #include "store/timers/spool.h"
 
 enum {
-    PENDING_PER_SINGLE_READ = 512, /* the pass begins after one single read for this many timers */
+    PENDING_PER_SINGLE_READ = 2048, /* the pass begins after one single read for this many timers */
     SLICE_BYTES = 1 * MIB,
     RUNS_MIN = 16,
 };

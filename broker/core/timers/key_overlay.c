@@ -246,7 +246,7 @@ static enum status read_value(struct lookup_job *asked, const struct job_tools *
     else if (parts.kind == INDEX_TIMER_WHOLE)
         TRY(timers_read(tools->timers, parts.topic, parts.key, out, error));
     else
-        TRY(timers_find(tools->timers, parts.topic, parts.key, out, error));
+        TRY(keys_find_timer(tools->key_index, tools->timers, parts.topic, parts.key, out, error));
     /* The body comes last. */
     if (parts.kind == INDEX_TIMER_HEAD && out->size > start)
         out->size -= timer_decode(bytes_after(buffer_bytes(out), start)).message.body.size;
