@@ -59,9 +59,10 @@ class Site:
 
 class Load:
     """Repeats each request, through any node, until it has a definite answer. Resend ids and cancel
-    receipts make that harmless. So every timer has one known fate."""
+    tokens make that harmless. So every timer has one known fate."""
 
-    def __init__(self, site, handles):
+    def __init__(self, site, handles, unkeyed):
+        self.unkeyed = unkeyed
         self.pending = {key.encode() for key in handles}
         self.to_fire = set()
         self.fired = {}  # by group and offset
@@ -144,7 +145,7 @@ class Load:
         wait_for(has_read_all, "the near timers to fire and be read")
         assert Counter(self.fired.values()) == Counter(self.to_fire)
         listed = control.listed(client, TOPIC, bodies="true", limit=1000)
-        assert Counter(timer.record.body for timer in listed) == Counter(self.pending)
+        assert Counter(timer.record.body for timer in listed) == Counter(self.pending | self.unkeyed)
 
     def close(self):
         self.ending.set()
@@ -171,6 +172,7 @@ def being_planned(site, load, giver, taker):
 
 
 def given_but_not_committed(site, load, giver, taker):
+    """The batch before is forgotten in the same commit, so that is not committed either."""
     await_batches(giver)
     site.giver.others(giver)[0].freeze()
 
@@ -193,6 +195,12 @@ def taken_but_not_acknowledged(site, load, giver, taker):
     site.taker.others(taker)[0].thaw()
 
 
+def moving_timers_without_keys(site, load, giver, taker):
+    wait_for(lambda: not own_progress(giver)["topicsLeft"], "the keys to move", 10 * PATIENCE_S)
+    site.taker.others(taker)[0].freeze()
+    assert own_progress(giver)["pending"], "the move has ended before its fault"
+
+
 def waiting_for_consumers(site, load, giver, taker):
     load.reading.clear()
     wait_for(lambda: "to consume" in own_progress(giver).get("waitsFor", ""), "it", 10 * PATIENCE_S)
@@ -204,6 +212,7 @@ STEPS = [
     committed_but_not_sent,
     taken_but_not_committed,
     taken_but_not_acknowledged,
+    moving_timers_without_keys,
     waiting_for_consumers,
 ]
 QUICK = (taken_but_not_acknowledged, "kill", "giver")
@@ -239,9 +248,11 @@ def test_a_drain_loses_and_doubles_nothing_at_whatever_step_it_is_struck(
     )
     listed = control.listed(client, TOPIC, limit=1000)
     handles = {timer.record.properties["DUE_KEY"]: timer.handle for timer in listed}
+    unkeyed = {f"no-key-{number}".encode() for number in range(count)}
+    send_in_batches(client, TOPIC, ((body, {"TIMER_DELAY_MS": DAY}) for body in unkeyed))
     taker = site.start(site.taker)
 
-    with closing(Load(site, handles)) as load:
+    with closing(Load(site, handles, unkeyed)) as load:
         wait_for(lambda: load.fired, "the load to begin")
         giver.command(Request.DUE_DRAIN, brokerName="giver").ok()
         step(site, load, giver, taker)
