@@ -1,6 +1,5 @@
 #include "store/timers/bucket.h"
 
-#include "base/bytes.h"
 #include "proto/model/limits.h"
 
 /* The widest buckets are so wide that this many cover ten years. */

@@ -7,8 +7,7 @@
  * width staying the same between runs. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/bytes.h"
 
 enum {
     BUCKET_FANOUT = 32
@@ -32,6 +31,14 @@ static inline bool bucket_holds(struct bucket bucket, uint64_t due_ms)
 static inline bool bucket_equal(struct bucket a, struct bucket b)
 {
     return a.start_ms == b.start_ms && a.width_ms == b.width_ms;
+}
+
+/* The times that both hold. Its width is 0 if there are none. */
+static inline struct bucket bucket_overlap(struct bucket a, struct bucket b)
+{
+    uint64_t start_ms = max_u64(a.start_ms, b.start_ms);
+    uint64_t end_ms = min_u64(bucket_end_ms(a), bucket_end_ms(b));
+    return (struct bucket){start_ms, minus_u64(end_ms, start_ms)};
 }
 
 /* Where a timer belongs at `now_ms`, if the narrowest buckets are `narrow_ms` wide. */

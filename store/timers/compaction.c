@@ -192,22 +192,33 @@ static enum status defer_segment(struct compaction *compaction, struct file_id f
     return give_up(compaction);
 }
 
-/* Whether most of what the plan would read are timers that a pause or a rate holds. They may stay
- * for days, and a rewrite would copy more than it frees. */
-static bool is_mostly_held(struct compaction *compaction, const struct plan *plan)
+/* Whether held timers are over half of the items that are stored for the bucket's times. */
+static bool has_held_majority(struct timers *timers, struct bucket bucket, bool in_all_widths)
 {
     int64_t held = 0;
     uint64_t stored = 0;
     struct error error;
-    ARRAY_EACH (each, &compaction->timers->segments.list) {
-        if (!joins(*each, plan))
+    ARRAY_EACH (each, &timers->segments.list) {
+        struct bucket shared = bucket_overlap((*each)->bucket, bucket);
+        if ((*each)->kept_ms || shared.width_ms == 0 ||
+            !(in_all_widths || bucket_equal((*each)->bucket, bucket)))
             continue;
-        if (timers_count_held(compaction->timers, *each, &held, &error) != STATUS_OK)
+        if (timers_count_held(timers, *each, shared, &held, &error) != STATUS_OK)
             return false; /* the compaction deals with the damage */
-        ARRAY_EACH (run, &(*each)->runs)
-            stored += run->items;
+        /* How many of a wider bucket's items are for these times is not known. */
+        if (bucket_equal((*each)->bucket, shared))
+            ARRAY_EACH (run, &(*each)->runs)
+                stored += run->items;
     }
     return 2 * held > (int64_t)stored;
+}
+
+/* Whether most of the bucket is timers that a pause or a rate holds. They may stay for days, and a
+ * rewrite would copy more than it frees. Their tombstones may be in buckets of other widths, which
+ * cost more to count, so those are asked only to confirm it. */
+static bool is_mostly_held(struct timers *timers, struct bucket bucket)
+{
+    return has_held_majority(timers, bucket, false) && has_held_majority(timers, bucket, true);
 }
 
 /* Its segments are looked at again as if they had just been rewritten. */
@@ -232,7 +243,7 @@ enum status compaction_start(struct compaction *compaction, uint64_t now_ms, uin
     *again_ms = plan.again_ms;
     if (!plan.segment)
         return STATUS_OK;
-    if (plan.urgency <= URGENCY_PAST && is_mostly_held(compaction, &plan)) {
+    if (plan.urgency <= URGENCY_PAST && is_mostly_held(timers, plan.segment->bucket)) {
         pass_over(compaction, &plan, now_ms);
         *again_ms = now_ms;
         return STATUS_OK;

@@ -95,26 +95,26 @@ static enum status count_in_run(struct run_cursor *cursor, const struct topic *t
 }
 
 static enum status count_in_segment(struct timers *timers, const struct segment *segment,
-                                    const struct topic *topic, struct timer_tally *tally,
-                                    struct error *error)
+                                    struct bucket within, const struct topic *topic,
+                                    struct timer_tally *tally, struct error *error)
 {
     ARRAY_EACH (run, &segment->runs) {
         struct run_cursor cursor;
         run_cursor_init(&cursor, timers->cache, segment_file(segment), *run);
-        enum status status = count_in_run(&cursor, topic, segment->bucket, tally, error);
+        enum status status = count_in_run(&cursor, topic, within, tally, error);
         run_cursor_deinit(&cursor);
         TRY(status);
     }
     return STATUS_OK;
 }
 
-enum status timers_count_held(struct timers *timers, const struct segment *segment, int64_t *count,
-                              struct error *error)
+enum status timers_count_held(struct timers *timers, const struct segment *segment,
+                              struct bucket within, int64_t *count, struct error *error)
 {
-    struct timer_tally tally = {.edge_count = 1, .edges_ms = {bucket_end_ms(segment->bucket)}};
+    struct timer_tally tally = {.edge_count = 1, .edges_ms = {bucket_end_ms(within)}};
     HASH_EACH (topic, timers->catalog->topics)
         if (topic_holds_timers(topic) && timer_counts_pending(&topic->counts))
-            TRY(count_in_segment(timers, segment, topic, &tally, error));
+            TRY(count_in_segment(timers, segment, within, topic, &tally, error));
     *count += tally.counts[0];
     return STATUS_OK;
 }
@@ -145,7 +145,7 @@ enum status timers_count(struct timers *timers, uint32_t topic_id, struct timer_
 
     count_memtable(timers, topic, tally);
     ARRAY_EACH (each, &timers->segments.list)
-        TRY(count_in_segment(timers, *each, topic, tally, error));
+        TRY(count_in_segment(timers, *each, (*each)->bucket, topic, tally, error));
 
     int64_t rest = (int64_t)timer_counts_pending(&topic->counts);
     for (size_t i = 0; i < tally->edge_count; i++)

@@ -95,9 +95,10 @@ struct timer_tally {
 };
 
 /* Adds to `*count` the timers in the segment that a pause or a rate may hold, less its tombstones
- * of such timers. It costs two seeks for each run and each topic that holds timers. */
-enum status timers_count_held(struct timers *timers, const struct segment *segment, int64_t *count,
-                              struct error *error);
+ * of such timers. It counts only the due times `within`, and costs two seeks for each run and each
+ * topic that holds timers. */
+enum status timers_count_held(struct timers *timers, const struct segment *segment,
+                              struct bucket within, int64_t *count, struct error *error);
 
 /* Exact. It costs a few seeks for each run before the last edge, however many timers there are. */
 enum status timers_count(struct timers *timers, uint32_t topic, struct timer_tally *tally,

@@ -285,3 +285,41 @@ Test(timers, far_timers_are_copied_before_they_fire_only_if_room_is_short)
     cr_assert_lt(copies_until_fired(false), 200);
     cr_assert_gt(copies_until_fired(true), 400);
 }
+
+/* Pauses every topic, stores 1,000 timers that are due from `due_ms` on, and cancels all but ten at
+ * `cancel_ms`. Returns how many items are stored a minute later. */
+static uint64_t held_items_after_cancels(uint64_t due_ms, uint64_t cancel_ms)
+{
+    struct model *model = model_create(1);
+    for (uint32_t id = 1; id <= TOPICS; id++)
+        catalog_topic(&model->catalog, id)->controls.paused = true;
+    while (model->count < 1000)
+        schedule(model, due_ms - model->now_ms + model->count / 20);
+    flush_and_compaction(model);
+
+    model->now_ms = cancel_ms;
+    for (size_t i = 10; i < model->count; i++)
+        finish(model, &model->list[i], RECORD_CANCEL);
+    for (; model->now_ms < cancel_ms + MINUTE_MS; model->now_ms += SECOND_MS)
+        flush_and_compaction(model);
+
+    size_t run_count;
+    uint64_t items = stored_items(model, &run_count);
+    for (uint32_t id = 1; id <= TOPICS; id++)
+        check_walk(model, id);
+    model_destroy(model);
+    return items;
+}
+
+Test(timers, held_timers_are_swept_out_when_their_tombstones_are_in_narrower_buckets)
+{
+    struct bucket wide =
+        bucket_of(NARROW_MS, SIM_CLOCK_START_MS + 1000 * DAY_MS, SIM_CLOCK_START_MS);
+    cr_assert_eq(held_items_after_cancels(wide.start_ms + wide.width_ms / 2, wide.start_ms), 10);
+}
+
+Test(timers, held_timers_are_swept_out_when_their_tombstones_are_in_a_wider_bucket)
+{
+    cr_assert_eq(held_items_after_cancels(SIM_CLOCK_START_MS, SIM_CLOCK_START_MS + 100 * DAY_MS),
+                 10);
+}
