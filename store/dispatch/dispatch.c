@@ -123,15 +123,21 @@ static enum status apply_slice(struct dispatch *dispatch, uint64_t end, struct e
         keys_apply(&dispatch->keys, &record);
         message_index_gather(&dispatch->queue_index.gathered, &record, dispatch->queue_index.end);
     }
-    /* The event loop forgets a change to a key once it is told that it was dispatched. */
+    return STATUS_OK;
+}
+
+/* The event loop forgets a change to a key once it is told that it was dispatched. */
+static enum status publish(struct dispatch *dispatch, struct error *error)
+{
     TRY(keys_publish(&dispatch->keys, dispatch->files.salt, error));
-    atomic_store(&dispatch->dispatched, scan->position);
+    atomic_store(&dispatch->dispatched, dispatch->scan.position);
     return STATUS_OK;
 }
 
 enum status dispatch_apply(struct dispatch *dispatch, uint64_t end, struct error *error)
 {
     TRY(apply_slice(dispatch, end, error));
+    TRY(publish(dispatch, error));
     return must_save(dispatch) ? dispatch_checkpoint(dispatch, error) : STATUS_OK;
 }
 
@@ -141,8 +147,8 @@ static uint64_t full_wait_ms(const struct dispatch *dispatch)
     return minus_u64(dispatch->full_until_ms, clock_monotonic_ms(dispatch->options->clock));
 }
 
-/* Filters the status of a checkpoint or a compaction step. A full disk is not fatal: the write is
- * retried later. */
+/* Filters the status of a step that writes. A full disk is not fatal: the write is retried later.
+ */
 static enum status tolerate_full_disk(struct dispatch *dispatch, enum status status,
                                       const struct error *error)
 {
@@ -152,6 +158,26 @@ static enum status tolerate_full_disk(struct dispatch *dispatch, enum status sta
         log_event(dispatch->options->logger, LOG_ERROR, "%s; retrying", error_line(error).text);
     dispatch->full_until_ms = clock_monotonic_ms(dispatch->options->clock) + FULL_PAUSE_MS;
     return STATUS_OK;
+}
+
+/* Applies and publishes the next slice, if there is room for it. A slice that the key index has
+ * refused for lack of space leaves `keys.unapplied` set, and is offered again after a pause. */
+static enum status follow_log(struct dispatch *dispatch, uint64_t committed, bool stopping,
+                              struct error *error)
+{
+    if (dispatch->keys.unapplied) {
+        if (full_wait_ms(dispatch) && !stopping)
+            return STATUS_OK;
+    } else {
+        if (dispatch->scan.position >= committed || must_save(dispatch) ||
+            dispatch->timers.flush.running)
+            return STATUS_OK;
+        TRY(apply_slice(dispatch, committed, error));
+    }
+    enum status status = publish(dispatch, error);
+    dispatch->applied_monotonic_ms = clock_monotonic_ms(dispatch->options->clock);
+    dispatch->options->loop_waker->wake(dispatch->options->loop_waker);
+    return stopping ? status : tolerate_full_disk(dispatch, status, error);
 }
 
 /* Returns whether more could start at once. A job that leaves `stays` set is run again in the
@@ -282,11 +308,11 @@ static enum status work(struct dispatch *dispatch, uint64_t *wait_ms, bool *fini
     uint64_t committed = atomic_load(&dispatch->committed);
 
     TRY(tolerate_full_disk(dispatch, dispatch_collect_checkpoint(dispatch, error), error));
-    if (dispatch->scan.position < committed && !must_save(dispatch) &&
-        !dispatch->timers.flush.running) {
-        TRY(apply_slice(dispatch, committed, error));
-        dispatch->applied_monotonic_ms = clock_monotonic_ms(dispatch->options->clock);
-        dispatch->options->loop_waker->wake(dispatch->options->loop_waker);
+    TRY(follow_log(dispatch, committed, stopping, error));
+    if (dispatch->keys.unapplied) {
+        /* Jobs and checkpoints need the key index to be as far as the timers are. */
+        *wait_ms = full_wait_ms(dispatch);
+        return STATUS_OK;
     }
     bool log_waits = dispatch->scan.position < committed;
     if (stopping && (!log_waits || must_save(dispatch)) && !dispatch_is_saving(dispatch)) {

@@ -40,7 +40,7 @@ struct key_index {
     /* From `first` up to, but not including, `end`, in the order of memcmp. */
     void (*remove_range)(struct key_index *index, struct bytes first, struct bytes end);
 
-    /* Makes the batch visible, all at once. */
+    /* Makes the batch visible, all at once. After a failure the batch is still there. */
     enum status (*apply)(struct key_index *index, struct error *error);
     /* Makes all that has been applied durable. The saver's thread may call it instead. */
     enum status (*flush)(struct key_index *index, struct error *error);

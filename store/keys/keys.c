@@ -244,8 +244,9 @@ enum status keys_publish(struct keys *keys, uint64_t salt, struct error *error)
     struct key_entry progress = keys_progress(&space, salt, keys->reached);
     keys->index->put(keys->index, progress.key, progress.value, progress.expires_ms);
 
+    TRY(keys->index->apply(keys->index, error));
     keys->unapplied = false;
-    return keys->index->apply(keys->index, error);
+    return STATUS_OK;
 }
 
 enum status keys_check(struct keys *keys, uint64_t salt, uint64_t log_end, struct error *error)

@@ -123,7 +123,7 @@ struct key_entry keys_progress(struct progress_entry *space, uint64_t salt, uint
 
 void keys_apply(struct keys *keys, const struct record *record);
 
-/* Makes the changes so far visible to other threads. */
+/* Makes the changes so far visible to other threads. After a failure it can be tried again. */
 enum status keys_publish(struct keys *keys, uint64_t salt, struct error *error);
 
 /* Whether the index is this store's, has all that the checkpoint says, and has nothing from
