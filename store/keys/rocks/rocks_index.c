@@ -10,25 +10,15 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "base/pack.h"
 #include "store/keys/key_history.h"
+#include "store/keys/rocks/rocks_batch.h"
 #include "store/keys/rocks/rocks_folder.h"
 #include "store/keys/rocks/rocks_options.h"
 
 #define EXPIRY_BYTES       sizeof(uint64_t)
 #define REVIEW_INTERVAL_MS HOUR_MS
-
-/* The pointer and length that RocksDB takes. */
-#define SLICE(bytes) (const char *)(bytes).data, (bytes).size
-
-/* A put or a removal that is not in the write batch yet. Its key is followed by its stored value.
- */
-struct change {
-    size_t at; /* in `changed` */
-    size_t key_size;
-    size_t value_size; /* 0 for a removal */
-};
 
 struct rocks_index {
     struct key_index interface;
@@ -44,10 +34,8 @@ struct rocks_index {
     atomic_bool absent;            /* the disk is known to hold none */
 
     /* The dispatch thread's own. */
-    rocksdb_writebatch_t *batch;
-    bool batch_has_puts;
-    ARRAY(struct change) changes;
-    struct buffer changed;
+    struct rocks_batch batch;
+    struct buffer stored;
 
     uint64_t review_at_ms; /* monotonic time; only for the thread that flushes */
 };
@@ -257,83 +245,36 @@ static void index_put(struct key_index *index, struct bytes key, struct bytes va
 {
     ASSERT(value.size > 0);
     struct rocks_index *rocks = rocks_of(index);
-    ARRAY_PUSH(&rocks->changes, {rocks->changed.size, key.size, value.size + EXPIRY_BYTES});
-    buffer_append(&rocks->changed, key);
-    buffer_append(&rocks->changed, value);
-    pack_u64(&rocks->changed, expires_ms);
-    rocks->batch_has_puts = true;
+    rocks->stored.size = 0;
+    buffer_append(&rocks->stored, value);
+    pack_u64(&rocks->stored, expires_ms);
+    rocks_batch_set(&rocks->batch, key, buffer_bytes(&rocks->stored));
 }
 
 static void index_remove(struct key_index *index, struct bytes key)
 {
-    struct rocks_index *rocks = rocks_of(index);
-    ARRAY_PUSH(&rocks->changes, {rocks->changed.size, key.size, 0});
-    buffer_append(&rocks->changed, key);
-}
-
-static struct bytes key_of(const struct change *change, const struct buffer *changed)
-{
-    return bytes_of(changed->data + change->at, change->key_size);
-}
-
-/* By key, and then oldest first. */
-static int compare_changes(const void *left, const void *right, void *changed)
-{
-    const struct change *a = left;
-    const struct change *b = right;
-    int order = bytes_compare(key_of(a, changed), key_of(b, changed));
-    return order ? order : (a->at > b->at) - (a->at < b->at);
-}
-
-/* RocksDB inserts a key much faster next to the one before, so it gets them in order. */
-static void batch_changes(struct rocks_index *rocks)
-{
-    if (rocks->changes.count == 0)
-        return;
-    qsort_r(rocks->changes.items, rocks->changes.count, sizeof(struct change), compare_changes,
-            &rocks->changed);
-    ARRAY_EACH (change, &rocks->changes) {
-        struct bytes key = key_of(change, &rocks->changed);
-        struct bytes stored = bytes_of(key.data + key.size, change->value_size);
-        if (change != ARRAY_LAST(&rocks->changes) &&
-            bytes_equal(key, key_of(change + 1, &rocks->changed)))
-            continue;
-        if (stored.size)
-            rocksdb_writebatch_put(rocks->batch, SLICE(key), SLICE(stored));
-        else
-            rocksdb_writebatch_delete(rocks->batch, SLICE(key));
-    }
-    rocks->changes.count = rocks->changed.size = 0;
+    rocks_batch_set(&rocks_of(index)->batch, key, (struct bytes){0});
 }
 
 static void index_remove_range(struct key_index *index, struct bytes first, struct bytes end)
 {
-    struct rocks_index *rocks = rocks_of(index);
-    batch_changes(rocks);
-    rocksdb_writebatch_delete_range(rocks->batch, SLICE(first), SLICE(end));
-}
-
-static void forget_batch(struct rocks_index *rocks)
-{
-    rocksdb_writebatch_clear(rocks->batch);
-    rocks->batch_has_puts = false;
-    rocks->changes.count = rocks->changed.size = 0;
+    rocks_batch_remove_range(&rocks_of(index)->batch, first, end);
 }
 
 static enum status index_apply(struct key_index *index, struct error *error)
 {
     struct rocks_index *rocks = rocks_of(index);
-    batch_changes(rocks);
-    if (rocksdb_writebatch_count(rocks->batch) == 0)
+    rocksdb_writebatch_t *sorted = rocks_batch_sort(&rocks->batch);
+    if (rocksdb_writebatch_count(sorted) == 0)
         return STATUS_OK;
 
     rocksdb_t *database;
-    TRY(reach(rocks, rocks->batch_has_puts, &database, error));
+    TRY(reach(rocks, rocks->batch.has_puts, &database, error));
     char *fault = NULL;
     if (database)
-        rocksdb_write(database, rocks->writing, rocks->batch, &fault);
+        rocksdb_write(database, rocks->writing, sorted, &fault);
     TRY(outcome(rocks, "write to", fault, error));
-    forget_batch(rocks);
+    rocks_batch_clear(&rocks->batch);
     return STATUS_OK;
 }
 
@@ -369,7 +310,7 @@ static enum status index_flush(struct key_index *index, struct error *error)
 static enum status index_clear(struct key_index *index, struct error *error)
 {
     struct rocks_index *rocks = rocks_of(index);
-    forget_batch(rocks);
+    rocks_batch_clear(&rocks->batch);
     close_database(rocks);
     return rocks_folder_remove(rocks->path, error);
 }
@@ -394,9 +335,9 @@ struct key_index *rocks_index_create(const char *path, size_t memory_bytes, stru
         .scanning = rocksdb_readoptions_create(),
         .writing = rocksdb_writeoptions_create(),
         .opening = PTHREAD_MUTEX_INITIALIZER,
-        .batch = rocksdb_writebatch_create(),
         .review_at_ms = clock_monotonic_ms(clock) + REVIEW_INTERVAL_MS,
     };
+    rocks_batch_init(&rocks->batch);
     rocksdb_readoptions_set_fill_cache(rocks->scanning, false); /* that is for look-ups */
     rocksdb_writeoptions_disable_WAL(rocks->writing, true);
     return &rocks->interface;
@@ -408,9 +349,8 @@ void rocks_index_destroy(struct key_index *index)
         return;
     struct rocks_index *rocks = rocks_of(index);
     close_database(rocks);
-    free(rocks->changes.items);
-    buffer_deinit(&rocks->changed);
-    rocksdb_writebatch_destroy(rocks->batch);
+    buffer_deinit(&rocks->stored);
+    rocks_batch_deinit(&rocks->batch);
     pthread_mutex_destroy(&rocks->opening);
     rocksdb_writeoptions_destroy(rocks->writing);
     rocksdb_readoptions_destroy(rocks->scanning);
