@@ -3,6 +3,7 @@
 #include "broker/cluster/topology_sync.h"
 #include "broker/core/moves/give.h"
 #include "broker/core/moves/plan.h"
+#include "broker/core/moves/read_ahead.h"
 #include "broker/core/moves/take.h"
 
 static struct core *core_of(const struct mover *mover)
@@ -77,6 +78,7 @@ void mover_step(struct mover *mover, bool leads)
     if (!core_members(core).size)
         return;
     if (!leads) {
+        read_ahead_discard(core, &core->moves.read_ahead);
         moves_stop(core);
         health_issue_set(&core->health, HEALTH_KEY_MOVE, NULL);
     }

@@ -120,7 +120,9 @@ static enum status prepare(struct dispatch *dispatch, size_t slice_bytes, struct
     list_distant(dispatch, save);
     dispatch->unsaved = dispatch->hurried = false;
     dispatch->compaction_again_ms = dispatch->copied_bytes = 0;
-    return list_unneeded(dispatch, save, error);
+    enum status status = list_unneeded(dispatch, save, error);
+    dispatch->unsaved |= status != STATUS_OK;
+    return status;
 }
 
 static enum status conclude(struct dispatch *dispatch, struct error *error)

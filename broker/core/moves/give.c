@@ -70,7 +70,7 @@ void give_prepare(struct core *core)
         moves->gather = gather_start(core, plan);
         return;
     }
-    read_ahead_discard(core);
+    read_ahead_discard(core, &moves->read_ahead);
     moves->gather_ms = now_ms + RETRY_MS;
 }
 

@@ -27,12 +27,14 @@ struct read_ahead *read_ahead_claim(struct core *core, const struct gather_plan 
     const struct topic *topic = catalog_topic(&core->store.catalog, plan->topic);
     uint32_t generation = key_move_decode(topic->key_move).generation;
     struct read_ahead *kept = core->moves.read_ahead;
-    if (kept && kept->topic == plan->topic && kept->generation == generation &&
-        bytes_equal(bytes_of_text(kept->taker), plan->taker)) {
+    if (kept && plan->kind == GATHER_KEYS && kept->topic == plan->topic &&
+        kept->generation == generation && bytes_equal(bytes_of_text(kept->taker), plan->taker)) {
         core->moves.read_ahead = NULL;
         return kept;
     }
-    read_ahead_discard(core);
+    read_ahead_discard(core, &core->moves.read_ahead);
+    if (plan->kind != GATHER_KEYS)
+        return NULL;
     struct read_ahead *new = NEW(struct read_ahead);
     *new = (struct read_ahead){.topic = plan->topic,
                                .generation = generation,
@@ -40,12 +42,6 @@ struct read_ahead *read_ahead_claim(struct core *core, const struct gather_plan 
                                .options = &core->store.options,
                                .reserve_bytes = core->settings->disk_reserve_bytes};
     return new;
-}
-
-void read_ahead_keep(struct core *core, struct read_ahead *read_ahead)
-{
-    ASSERT(!core->moves.read_ahead);
-    core->moves.read_ahead = read_ahead;
 }
 
 void read_ahead_destroy(struct read_ahead *read_ahead)
@@ -72,14 +68,13 @@ static void finish_closing(struct job *job, bool ran)
     read_ahead_destroy(CONTAINER_OF(job, struct read_ahead, job));
 }
 
-void read_ahead_discard(struct core *core)
+void read_ahead_discard(struct core *core, struct read_ahead **read_ahead)
 {
-    struct read_ahead *kept = core->moves.read_ahead;
-    if (!kept)
+    if (!*read_ahead)
         return;
-    core->moves.read_ahead = NULL;
-    kept->job = (struct job){.run = close_spool, .finish = finish_closing};
-    store_ask_reader(&core->store, &kept->job);
+    (*read_ahead)->job = (struct job){.run = close_spool, .finish = finish_closing};
+    store_ask_reader(&core->store, &(*read_ahead)->job);
+    *read_ahead = NULL;
 }
 
 /* ---- On the dispatch thread ---- */

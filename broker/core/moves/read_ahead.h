@@ -9,14 +9,12 @@
 
 #include "broker/core/moves/gather.h"
 
-/* Takes the one that `core` has kept if that serves the same handover, and else makes one. */
+/* Takes the one that the last gather has left in `core` if that serves the same handover, and else
+ * makes one. NULL unless the plan is for keys. */
 struct read_ahead *read_ahead_claim(struct core *core, const struct gather_plan *plan);
 
-/* Lets `core` keep it for the next gather. */
-void read_ahead_keep(struct core *core, struct read_ahead *read_ahead);
-
-/* Has another thread destroy the one that `core` has kept, if there is one. */
-void read_ahead_discard(struct core *core);
+/* Has another thread destroy it, which may take a second, and sets the pointer to NULL. */
+void read_ahead_discard(struct core *core, struct read_ahead **read_ahead);
 
 /* Harmless on NULL. */
 void read_ahead_destroy(struct read_ahead *read_ahead);
