@@ -11,7 +11,7 @@ from client.test_groups import A, B, Fleet
 from client.test_import import DUE, load
 from harness.paths import program
 from harness.ports import LOOPBACK
-from harness.timing import PATIENCE_S
+from harness.timing import PATIENCE_S, wait_for
 
 LIST_CALLBACKS = 21070
 
@@ -35,8 +35,14 @@ def test_the_calls_that_inspect_and_control_cover_every_broker_group(fleet):
     )
     assert result.returncode == 0, result.stderr
     assert "Tested: 0 " not in result.stderr
-    for node in fleet.nodes.values():
-        assert len(json.loads(node.client().ask(LIST_CALLBACKS).ok().body)["callbacks"]) == 1
+
+    def count_callbacks(node):
+        return len(json.loads(node.client().ask(LIST_CALLBACKS).ok().body)["callbacks"])
+
+    wait_for(
+        lambda: all(count_callbacks(node) == 1 for node in fleet.nodes.values()),
+        "the callback to reach every group",
+    )
 
 
 def test_a_second_import_finds_the_rows_without_a_key_in_their_groups(fleet):

@@ -19,11 +19,13 @@ def haproxy(tmp_path):
         yield proxy
 
 
-def curl(haproxy, method, path, **body):
+def curl(haproxy, method, path, may_be_unconfirmed=False, **body):
     command = ["curl", "--silent", "--fail-with-body", "--noproxy", "*", "-X", method]
     command += ["--json", json.dumps(body)] if body else []
     url = f"http://{haproxy.host}:{haproxy.port + 1}{path}"
     done = subprocess.run([*command, url], capture_output=True, timeout=PATIENCE_S)
+    if may_be_unconfirmed and b"may or may not have taken effect" in done.stdout:
+        return curl(haproxy, method, path, **body)
     assert done.returncode == 0, done
     return json.loads(done.stdout or "null")
 
@@ -37,7 +39,9 @@ def test_no_request_of_curl_fails_through_an_election(start_cluster, haproxy):
     cluster.masters()[0].kill()
 
     for key in KEYS[10:]:
-        curl(haproxy, "PUT", f"{TOPIC_PATH}/timers/{key}", delay="1s", body=key)
+        # The first may be forwarded before the slave has seen its link close.
+        path, is_first = f"{TOPIC_PATH}/timers/{key}", key == KEYS[10]
+        curl(haproxy, "PUT", path, may_be_unconfirmed=is_first, delay="1s", body=key)
     got = []
     while len(got) < len(KEYS):
         [message] = curl(haproxy, "POST", f"{READER_PATH}/receive", wait="20s")["messages"]
