@@ -17,7 +17,7 @@ SHIFTED_CLOCK = Path(__file__).resolve().parents[2] / "tests/support/harness/shi
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
 FIRE_TIMEOUT_S = 120
-QUIET_CORES = 0.05
+QUIET_CORES = 0.3  # more than steady firing takes, and less than a compaction
 
 
 def _finish_work(server: Server) -> int:
