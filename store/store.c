@@ -258,6 +258,7 @@ void store_options_changed(struct store *store)
 void store_stop(struct store *store)
 {
     store->stopping = true;
+    commitlog_retry_now(&store->log);
 }
 
 bool store_stopped(const struct store *store)
@@ -267,7 +268,7 @@ bool store_stopped(const struct store *store)
 
 const struct error *store_failure(const struct store *store)
 {
-    /* A write is retried for ever, except when that would keep the broker from stopping. */
+    /* A write is retried for ever, but only once more when the broker is stopping. */
     if (store->log.broken || (store->stopping && store->log.error.status != STATUS_OK))
         return &store->log.error;
     if (atomic_load(&store->dispatch.stopped) && store->dispatch.error.status != STATUS_OK)

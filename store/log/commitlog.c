@@ -165,6 +165,14 @@ uint64_t commitlog_flush(struct commitlog *log, uint64_t now_ms, bool closing)
     return log->committing ? NEVER : log->quiet_until_ms;
 }
 
+void commitlog_retry_now(struct commitlog *log)
+{
+    if (log->broken)
+        return;
+    log->error.status = STATUS_OK;
+    log->must_retry = false;
+}
+
 bool commitlog_settled(const struct commitlog *log)
 {
     return commitlog_synced(log) && (!log->needs_seal || log->quiesced);

@@ -67,6 +67,9 @@ void commitlog_append(struct commitlog *log, struct record *record);
  * again. */
 uint64_t commitlog_flush(struct commitlog *log, uint64_t now_ms, bool closing);
 
+/* Forgets that the last write has failed, so that the next flush tries it again at once. */
+void commitlog_retry_now(struct commitlog *log);
+
 static inline bool commitlog_synced(const struct commitlog *log)
 {
     return log->synced == commitlog_end(log);

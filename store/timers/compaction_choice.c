@@ -126,6 +126,12 @@ static uint64_t split_ms(const struct compaction *compaction, struct segment *se
                                                                                           : NEVER;
 }
 
+/* An empty segment is left over from a write that failed, and its file may have part of that. */
+static bool is_crowded_or_empty(const struct segment *segment)
+{
+    return segment->runs.count >= RUNS_MAX || segment->runs.count == 0;
+}
+
 static struct plan choose(struct compaction *compaction, uint64_t now_ms)
 {
     ARRAY_EACH (each, &compaction->timers->segments.list)
@@ -151,7 +157,7 @@ static struct plan choose(struct compaction *compaction, uint64_t now_ms)
         consider(compaction, &best, segment, URGENCY_SPLIT, split_ms(compaction, segment, now_ms),
                  now_ms);
         consider(compaction, &best, segment, URGENCY_CROWDED,
-                 segment->runs.count >= RUNS_MAX ? 0 : NEVER, now_ms);
+                 is_crowded_or_empty(segment) ? 0 : NEVER, now_ms);
         consider(compaction, &best, segment, URGENCY_REPAIR, segment->damaged ? 0 : NEVER, now_ms);
         consider(compaction, &best, segment, URGENCY_PAST, past_ms, now_ms);
         consider(compaction, &best, segment, URGENCY_SWEEP, segment->to_sweep ? 0 : NEVER, now_ms);
