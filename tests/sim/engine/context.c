@@ -186,6 +186,8 @@ void context_burst(struct context *context)
 
 void context_wipe_key_index(struct context *context, struct node *node)
 {
+    if (context->resend_workload)
+        resend_workload_note_lost_key_index(context->resend_workload);
     if (context->control_requests.control_workload)
         control_workload_wipe_key_index(context->control_requests.control_workload, node);
     if (!context->groups)

@@ -284,7 +284,10 @@ static void outlast_retention(struct context *context)
                                     renewal */
         sim_run(context->sim, 75 * SECOND_MS * MS_US);
     uint64_t reached_ms = sim_wall_range(context->sim, 0, sim_now_us(context->sim)).high;
-    reached_ms = max_u64(reached_ms, context->sim->stamped_ms);
+    /* What a start finds stamped over a day ahead expires by the monotonic clock instead, which a
+     * group's scenario skips. */
+    uint64_t believed_ms = context_has_group(context) ? NEVER : reached_ms + DAY_MS;
+    reached_ms = max_u64(reached_ms, min_u64(context->sim->stamped_ms, believed_ms));
     uint64_t until_ms = reached_ms + 2 * context->world->checker.settings->retention_ms + HOUR_MS;
     if (context_has_group(context)) {
         uint64_t interval_ms = context_checkpoint_ms_max(context);

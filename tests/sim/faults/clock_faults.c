@@ -37,10 +37,6 @@ void fault_wrong_clock(struct context *context)
     sim_run(context->sim, any_scale(context->random, longest_ms) * MS_US);
     set_error(node, 0);
 
-    /* What is stamped far ahead expires by the monotonic clock, which a group's scenario skips. */
-    uint64_t ahead_ms = context_has_group(context)
-                            ? error_ms
-                            : min_u64(error_ms, DAY_MS + 2 * node->settings.retention_ms);
     context->sim->stamped_ms =
-        max_u64(context->sim->stamped_ms, sim_wall_ms(context->sim) + ahead_ms);
+        max_u64(context->sim->stamped_ms, sim_wall_ms(context->sim) + error_ms);
 }

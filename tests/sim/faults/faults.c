@@ -72,8 +72,6 @@ void fault_leave_garbage(struct context *context)
 void fault_lose_key_index(struct context *context)
 {
     fault_cut_power(context);
-    if (context->resend_workload)
-        resend_workload_note_lost_key_index(context->resend_workload);
     context_wipe_key_index(context, context->node);
 }
 
@@ -112,7 +110,10 @@ void fault_fill_disk(struct context *context)
         context_burst(context);
     if (context->control_requests.control_workload)
         control_requests_trickle(&context->control_requests);
-    if (context->node->broker && one_in(context->random, 2))
+    /* A run takes two sectors at least. So tiny checkpoints can write several times their log, and
+     * use up the reserve, and no broker starts on a full disk. */
+    if (context->node->broker && one_in(context->random, 2) &&
+        settings->checkpoint_bytes >= 64 * KIB)
         node_end(context->node, ENDING_POWER_CUT, SECOND_US);
     sim_run(context->sim, minus_u64(context->sim->calm_since_us, sim_now_us(context->sim)));
 

@@ -33,9 +33,11 @@ bool control_client_ready(struct control_client *client)
     const struct sim *sim = client->peer.sim;
     const struct node *node = client->peer.node;
     if (client->lost.count &&
-        (client->may_be_forwarded || (node->broker && node->starts == client->lost_in_start)) &&
+        (client->may_be_forwarded || client->lost_at_slave ||
+         (node->broker && node->starts == client->lost_in_start)) &&
         sim_calm_us(sim, client->lost_us) < LATE_EFFECT_US)
         return false;
+    client->lost_at_slave = false;
     while (client->lost.count)
         client->lost.items[--client->lost.count]->decided_us = sim_now_us(sim);
     return true;
@@ -122,6 +124,7 @@ static void take_loss(struct control_client *client, struct history_op *op)
 {
     ARRAY_PUSH(&client->lost, op);
     client->lost_us = sim_now_us(client->peer.sim);
+    client->lost_at_slave |= client->peer.astray;
     client->lost_in_start = client->peer.node->broker ? client->peer.node->starts : 0;
 }
 

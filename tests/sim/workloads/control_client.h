@@ -15,6 +15,7 @@ struct control_client {
                             */
     ARRAY(struct history_op *) lost;
     uint64_t lost_us;
+    bool lost_at_slave;     /* which may have passed one on to its master */
     uint64_t lost_in_start; /* which start of the peer's node may still have them; 0 if none */
     struct buffer scratch;
 };

@@ -39,8 +39,10 @@ struct key_probes *key_probes_open(struct groups *groups)
 {
     struct key_probes *probes = NEW(struct key_probes);
     probes->groups = groups;
-    ARRAY_EACH (group, groups)
+    ARRAY_EACH (group, groups) {
         peer_init(peer_for(probes, group), group->fleet);
+        peer_for(probes, group)->patient = true; /* only a fault may explain a missing answer */
+    }
     return probes;
 }
 
@@ -123,6 +125,9 @@ static void take_outcome(struct call *base, const struct frame *response)
 {
     struct probe_call *call = CONTAINER_OF(base, struct probe_call, call);
     call->succeeded = response && response->code == RESPONSE_OK;
+    if (response && !call->succeeded)
+        SIM_NOTE(call->peer->sim, "a probe is answered with %d %.*s", response->code,
+                 BYTES_ARG(response->remark));
     if (!call->succeeded || !call->txn)
         return;
     char *id = bytes_duplicate(frame_field(response, BYTES("msgId")));
