@@ -145,7 +145,9 @@ class Load:
         wait_for(has_read_all, "the near timers to fire and be read")
         assert Counter(self.fired.values()) == Counter(self.to_fire)
         listed = control.listed(client, TOPIC, bodies="true", limit=1000)
-        assert Counter(timer.record.body for timer in listed) == Counter(self.pending | self.unkeyed)
+        assert Counter(timer.record.body for timer in listed) == Counter(
+            self.pending | self.unkeyed
+        )
 
     def close(self):
         self.ending.set()
