@@ -801,6 +801,7 @@ components:
             expire: *text
             nextMs: {type: array, items: *integer, description: Up to five coming occurrences of a repeat}
             held: {const: true, description: It is due and waits for its topic's pause or rate}
+            damaged: {const: true, description: Only its time and its key could be read from the disk}
     Timers:
       type: object
       allOf: &gathered [{$ref: "#/components/schemas/Gathered"}]

@@ -84,6 +84,8 @@ struct listed_timer timer_view_show(struct timer_view *view, struct timer_key ke
                           &timer->repeat);
     if (view->holds_timers && key.due_ms <= view->now_ms)
         properties_append(&view->properties, BYTES(PROPERTY_IS_HELD), BYTES("true"));
+    if (timer->lost)
+        properties_append(&view->properties, BYTES(PROPERTY_IS_DAMAGED), BYTES("true"));
 
     struct listed_timer listed = {
         .handle = buffer_bytes(&view->handle),

@@ -60,8 +60,9 @@
 #define PROPERTY_DUE_FIRED_KEY  "DUE_FIRED_KEY" /* on a delivered message: its DUE_KEY */
 
 /* Only on a timer that is listed or shown. They ask for nothing on input. */
-#define PROPERTY_NEXT_MS "TIMER_NEXT_MS" /* a repeat's next times, joined by commas */
-#define PROPERTY_IS_HELD "TIMER_IS_HELD" /* it is due, and waits for its topic's pause or rate */
+#define PROPERTY_NEXT_MS    "TIMER_NEXT_MS" /* a repeat's next times, joined by commas */
+#define PROPERTY_IS_HELD    "TIMER_IS_HELD" /* it is due, and waits for its topic's pause or rate */
+#define PROPERTY_IS_DAMAGED "TIMER_IS_DAMAGED" /* only its time and its key could be read */
 
 struct property {
     struct bytes name;

@@ -42,6 +42,7 @@ enum slot {
     EXPIRES_MS,
     NEXT_MS,
     IS_HELD,
+    IS_DAMAGED,
     POP_CANCEL_TOKEN,
 
     /* From here on, they are delivered. */
@@ -78,6 +79,7 @@ static const struct bytes slot_names[USERS_OWN] = {
     [EXPIRES_MS] = BYTES_INIT(PROPERTY_EXPIRES_MS),
     [NEXT_MS] = BYTES_INIT(PROPERTY_NEXT_MS),
     [IS_HELD] = BYTES_INIT(PROPERTY_IS_HELD),
+    [IS_DAMAGED] = BYTES_INIT(PROPERTY_IS_DAMAGED),
     [POP_CANCEL_TOKEN] = BYTES_INIT("POP_CK"),
     [TAG] = BYTES_INIT(PROPERTY_TAGS),
     [UNIQUE_KEY] = BYTES_INIT(PROPERTY_UNIQUE_KEY),

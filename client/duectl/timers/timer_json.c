@@ -32,6 +32,7 @@ static const struct promoted {
     {BYTES_INIT(PROPERTY_DUE_FIRED_KEY), NULL, MEMBER_TEXT},
     {BYTES_INIT(PROPERTY_NEXT_MS), NULL, MEMBER_TEXT},
     {BYTES_INIT(PROPERTY_IS_HELD), NULL, MEMBER_TEXT},
+    {BYTES_INIT(PROPERTY_IS_DAMAGED), NULL, MEMBER_TEXT},
 };
 
 static const struct codec {
@@ -133,6 +134,8 @@ void timer_json_add_handle(json_t *object, const struct listed_timer *timer)
     struct bytes properties = timer->delivery.message.properties;
     if (properties_find(properties, BYTES(PROPERTY_IS_HELD)).size)
         json_object_set_new(object, "held", json_true());
+    if (properties_find(properties, BYTES(PROPERTY_IS_DAMAGED)).size)
+        json_object_set_new(object, "damaged", json_true());
     struct bytes times = properties_find(properties, BYTES(PROPERTY_NEXT_MS));
     if (times.size)
         json_object_set_new(object, "nextMs", json_array());
@@ -174,8 +177,10 @@ void timer_json_add_summary(json_t *object, const struct listed_timer *timer)
         json_object_set_new(object, "then", json_of_bytes(buffer_bytes(&later)));
     buffer_deinit(&later);
 
-    json_object_set_new(object, "inMs",
-                        json_object_get(object, "held")
-                            ? json_string("held")
-                            : json_integer((json_int_t)minus_u64(timer->due_ms, instant_now_ms())));
+    json_t *wait = json_integer((json_int_t)minus_u64(timer->due_ms, instant_now_ms()));
+    json_object_set_new(object, "inMs", wait);
+    if (json_object_get(object, "held"))
+        json_object_set_new(object, "inMs", json_string("held"));
+    if (json_object_get(object, "damaged"))
+        json_object_set_new(object, "inMs", json_string("damaged"));
 }

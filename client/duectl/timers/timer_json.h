@@ -12,7 +12,7 @@ json_t *timer_json_describe(const struct listed_timer *timer);
 void timer_json_add_stored_body(json_t *object, const struct listed_timer *timer);
 
 /* Adds the members for show and list, which an import does not need: "recallHandle",
- * "bodyBytes", "held", "nextMs", and "due" in local time. */
+ * "bodyBytes", "held", "damaged", "nextMs", and "due" in local time. */
 void timer_json_add_handle(json_t *object, const struct listed_timer *timer);
 
 /* For tables, after timer_json_add_handle: "inMs", "repeat", and "then" for its later times. */

@@ -1,5 +1,6 @@
 #include "tests/sim/workloads/control_workload.h"
 
+#include "proto/model/properties.h"
 #include "tests/sim/checkers/model.h"
 
 enum {
@@ -87,19 +88,32 @@ static struct account read_account(struct control_workload *workload)
     return account;
 }
 
+static bool lists_damaged_timer(struct bytes page)
+{
+    for (struct listed_timer listed; listed_timer_decode(&page, &listed);)
+        if (properties_find(listed.delivery.message.properties, BYTES(PROPERTY_IS_DAMAGED)).size)
+            return true;
+    return false;
+}
+
 /* Adds the timers from `span.low` up to, but not including, `span.high`. */
 static void list_span(struct control_workload *workload, struct range span, uint64_t limit,
                       struct listing *listing)
 {
     struct sim *sim = &workload->world->sim;
     const struct admin *admin = &workload->world->admin;
-    /* Without bodies, a timer that cannot be read is listed with no message to know it by. */
     bool bodies = one_in(&sim->random, 2) || sim->disk_ok_since_us >= sim_now_us(sim);
     json_t *fields =
         json_pack("{sIsIsIss}", "fromMs", (json_int_t)span.low, "untilMs", (json_int_t)span.high,
                   "limit", (json_int_t)limit, "bodies", bodies ? "true" : "false");
     do {
         ask(workload, REQUEST_DUE_TIMER_LIST, json_incref(fields));
+        /* Such a timer has no message to know it by. A list with bodies waits until it has. */
+        if (!bodies && lists_damaged_timer(buffer_bytes(&admin->body))) {
+            bodies = true;
+            json_object_set_new(fields, "bodies", json_string("true"));
+            ask(workload, REQUEST_DUE_TIMER_LIST, json_incref(fields));
+        }
         uint64_t count = 0;
         for (struct bytes rest = buffer_bytes(&admin->body); rest.size; count++) {
             struct listed_timer listed;

@@ -153,7 +153,14 @@ const COLUMNS = [
     kind: "main",
     cell: (timer) => h("a.key", { href: timerLink(timer) }, nameOf(timer)),
   },
-  { name: "Due", cell: (timer) => [time(timer.dueMs), timer.held && pill("warn", "Held")] },
+  {
+    name: "Due",
+    cell: (timer) => [
+      time(timer.dueMs),
+      timer.held && pill("warn", "Held"),
+      timer.damaged && pill("bad", "Damaged"),
+    ],
+  },
   { name: "Tag", cell: (timer) => timer.tag && pill("plain", timer.tag) },
   { name: "Repeats", cell: ruleOf },
   { name: "Actions", kind: "actions", cell: (timer) => h("div.buttons", {}, timerButtons(timer)) },
