@@ -50,6 +50,7 @@ enum status core_open(struct core *core, const struct settings *settings,
         .health.logger = options.logger,
         .leading_since_ms = clock_monotonic_ms(options.clock),
     };
+    core->unique_key_prefix = random_next(&core->random);
     options.bucket_ms = settings->bucket_ms;
     options.log_file_bytes = settings->log_file_bytes;
     options.checkpoint_interval_ms = settings->checkpoint_interval_ms;
@@ -179,8 +180,8 @@ struct bytes core_add_unique_key(struct core *core)
 {
     uint8_t digits[UNIQUE_KEY_DIGITS];
     struct buffer key = BUFFER_OVER(digits);
-    buffer_append_hex(&key, random_next(&core->random), UNIQUE_KEY_DIGITS / 2);
-    buffer_append_hex(&key, random_next(&core->random), UNIQUE_KEY_DIGITS / 2);
+    buffer_append_hex(&key, core->unique_key_prefix, UNIQUE_KEY_DIGITS / 2);
+    buffer_append_hex(&key, core->unique_key_count++, UNIQUE_KEY_DIGITS / 2);
     properties_append(&core->properties, BYTES(PROPERTY_UNIQUE_KEY), buffer_bytes(&key));
     return bytes_of(core->properties.data + core->properties.size - 1 - key.size, key.size);
 }

@@ -37,6 +37,9 @@ struct core {
     struct clock *clock; /* that of `trusted_clock` */
     struct trusted_clock *trusted_clock;
     struct random random;
+    /* A UNIQ_KEY of the broker's own is these two. Unlike a wholly random one, it compresses. */
+    uint64_t unique_key_prefix; /* random at each start */
+    uint64_t unique_key_count;
 
     struct store store;
     struct backpressure backpressure;
