@@ -30,8 +30,19 @@ static void release(const struct timer_map *map, struct bytes value)
         free((void *)value.data);
 }
 
+/* Moves the leaves back to the start of their memory, so that it can be resized or freed. */
+static void rewind_leaves(struct timer_map *map)
+{
+    if (map->leaves_dropped == 0)
+        return;
+    struct timer_map_leaf *start = map->leaves.items - map->leaves_dropped;
+    map->leaves.items = memmove(start, map->leaves.items, map->leaves.count * sizeof(*start));
+    map->leaves_dropped = 0;
+}
+
 void timer_map_clear(struct timer_map *map)
 {
+    rewind_leaves(map);
     ARRAY_EACH (leaf, &map->leaves) {
         ARRAY_EACH (item, &leaf->slots)
             release(map, item->value);
@@ -102,8 +113,23 @@ const struct timer_map_item *timer_map_find(const struct timer_map *map, struct 
 
 static void add_leaf(struct timer_map *map, size_t index, struct timer_map_leaf leaf)
 {
+    rewind_leaves(map);
     ARRAY_INSERT(&map->leaves, index, leaf);
     map->bytes += leaf_cost(&leaf);
+}
+
+/* A burst removes the first of thousands, again and again. */
+static void remove_leaf(struct timer_map *map, size_t index)
+{
+    map->bytes -= leaf_cost(&map->leaves.items[index]);
+    free(map->leaves.items[index].slots.items);
+    if (index > 0) {
+        ARRAY_REMOVE(&map->leaves, index, 1);
+        return;
+    }
+    map->leaves.items++;
+    map->leaves.count--;
+    map->leaves_dropped++;
 }
 
 /* Makes room for `key` at a cursor in a full leaf, and returns where it goes. Timers mostly come
@@ -161,10 +187,7 @@ bool timer_map_remove(struct timer_map *map, struct timer_key key)
 
     struct timer_map_leaf *leaf = &map->leaves.items[at.leaf];
     ARRAY_REMOVE(&leaf->slots, at.slot, 1);
-    if (leaf->slots.count == 0) {
-        map->bytes -= leaf_cost(leaf);
-        free(leaf->slots.items);
-        ARRAY_REMOVE(&map->leaves, at.leaf, 1);
-    }
+    if (leaf->slots.count == 0)
+        remove_leaf(map, at.leaf);
     return true;
 }

@@ -20,6 +20,7 @@ struct timer_map_leaf {
 
 struct timer_map {
     ARRAY(struct timer_map_leaf) leaves;
+    size_t leaves_dropped; /* from the front of that array's memory, without moving the rest */
     size_t count;
     size_t bytes;        /* of memory, overheads included */
     struct arena *arena; /* if set, the values go there, and stay when they are removed */

@@ -305,6 +305,7 @@ bool window_peek(struct window *window, struct due_timer *due)
         if (ready_ms(near) <= window->now_ms) {
             const struct timer_map_item *first = timer_map_first(&near->timers);
             *due = (struct due_timer){near->topic_id, first->key, first->value};
+            timer_map_prefetch(&(struct timer_map_cursor){.timer_map = &near->timers, .slot = 1});
             return true;
         }
         place(window, near); /* the clock has gone back */
