@@ -1,5 +1,7 @@
 #include "broker/cluster/cluster.h"
 
+#include "broker/cluster/remote_group.h"
+#include "broker/cluster/search_sync.h"
 #include "proto/model/reason.h"
 #include "store/replica.h"
 
@@ -324,9 +326,8 @@ enum status cluster_receive(struct cluster *cluster, struct connection *connecti
         return take_slave(cluster, connection, &msg, error);
     case REQUEST_DUE_TOPOLOGY:
         if (msg.search_id)
-            return topology_sync_answer_search(&cluster->topology_sync, connection, &msg, rest,
-                                               error);
-        topology_sync_answer(&cluster->topology_sync, connection, &msg);
+            return search_sync_answer(cluster->node_state.core, connection, &msg, rest, error);
+        remote_group_answer(cluster->node_state.core, connection, &msg);
         return STATUS_OK;
     case REQUEST_DUE_BATCH:
         return mover_take(&cluster->mover, connection, rest, error);

@@ -1,6 +1,6 @@
 #include "broker/cluster/mover.h"
 
-#include "broker/cluster/topology_sync.h"
+#include "broker/cluster/remote_group.h"
 #include "broker/core/moves/give.h"
 #include "broker/core/moves/plan.h"
 #include "broker/core/moves/read_ahead.h"

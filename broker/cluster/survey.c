@@ -1,6 +1,6 @@
 #include "broker/cluster/survey.h"
 
-#include "broker/cluster/topology_sync.h"
+#include "broker/cluster/remote_group.h"
 #include "proto/health/nodes.h"
 
 enum {

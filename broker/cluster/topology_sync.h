@@ -1,6 +1,5 @@
 /* topology_sync.h: keeps `core->topology` up to date. etcd tells of the other broker groups, and
- * the log remembers them (core/moves/members.h). Each one's master is polled once a heartbeat
- * interval, for its topics and for its report on moving keys. */
+ * the log remembers them (core/moves/members.h). remote_group.h learns the rest from each one. */
 #pragma once
 
 #include "broker/cluster/election/election.h"
@@ -32,14 +31,3 @@ void topology_sync_settle(struct topology_sync *sync, bool leads);
 
 /* Call it at least once a heartbeat interval. */
 void topology_sync_step(struct topology_sync *sync);
-
-/* Answers a REQUEST_DUE_TOPOLOGY from another broker group. This node must be a serving master. */
-void topology_sync_answer(struct topology_sync *sync, struct connection *connection,
-                          const struct repl_msg *question);
-
-/* The same for one with a `search_id`. It may return STATUS_WOULD_BLOCK. */
-enum status topology_sync_answer_search(struct topology_sync *sync, struct connection *connection,
-                                        const struct repl_msg *msg, struct bytes question,
-                                        struct error *error);
-
-const struct replica_set *remote_group_replica_set(const struct topology_group *group);

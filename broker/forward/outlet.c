@@ -1,5 +1,7 @@
 #include "broker/forward/outlet.h"
 
+#include "broker/cluster/remote_group.h"
+
 enum {
     /* How long a broker group may be out of reach before requests for it are refused. It leaves an
      * HTTP request 2 s for its answer. */

@@ -1,4 +1,5 @@
 /* cluster_report.c: this node's role, the other nodes and broker groups, and its health issues. */
+#include "broker/cluster/remote_group.h"
 #include "broker/core/topics.h"
 #include "broker/ops/handlers.h"
 #include "broker/ops/json_report.h"

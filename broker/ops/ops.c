@@ -1,5 +1,6 @@
 /* ops.c: the steps that every request passes through, and the choice of the commit that its answer
  * waits for. */
+#include "broker/cluster/remote_group.h"
 #include "broker/core/consume/group_rules.h"
 #include "broker/ops/op.h"
 #include "broker/ops/owners.h"

@@ -3,7 +3,7 @@
  * A group notes in its key index which timers it has given and taken. A rebuilt index lacks some
  * of those notes. So a marker entry is logged before a topic's first note, and no rebuild brings it
  * back. A drained group's marker goes to its heir with the notes. Only a group that lacks a marker
- * has to ask. cluster/topology_sync.c carries the questions. */
+ * has to ask. cluster/search_sync.h carries the questions. */
 #pragma once
 
 #include "broker/core/moves/members.h"
