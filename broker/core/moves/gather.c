@@ -27,9 +27,9 @@ static void ask_dispatch(struct gather *gather)
 static void finish(struct job *job, bool ran)
 {
     struct gather *gather = CONTAINER_OF(job, struct gather, job);
-    if (ran && gather->has_read_ahead && !gather->abandoned) {
+    if (ran && gather->must_run_again && !gather->abandoned) {
         /* That took so long that the changes meanwhile would have cut the batch short. */
-        gather->has_read_ahead = false;
+        gather->must_run_again = false;
         forget_changes(gather);
         ask_dispatch(gather);
         return;

@@ -29,8 +29,7 @@ struct gather {
 
     /* The dispatch thread's, until it has finished. */
     struct read_ahead *read_ahead; /* only for GATHER_KEYS */
-    bool has_read_ahead;           /* instead of gathering, which is still to be done */
-    struct key_choice to_move;
+    bool must_run_again;           /* it has filled `read_ahead` instead of gathering */
     struct arena found;
     gathered_list items;
     size_t bytes;
@@ -54,6 +53,11 @@ static inline bool is_moving(const struct gather *gather, struct bytes key)
            bytes_equal(names_choose(gather->previous_owners, key), gather->self);
 }
 
+static inline bool is_still_to_move(const struct gather *gather, struct bytes key)
+{
+    return key.size && !key_before(key, gather->plan.from.name) && is_moving(gather, key);
+}
+
 static inline struct bytes keep(struct arena *arena, struct bytes bytes)
 {
     return bytes.size ? arena_copy(arena, bytes) : (struct bytes){0};
@@ -73,7 +77,7 @@ static inline bool half_needs_key(const struct gather *gather, const struct cata
     if (!transaction_show_half(catalog, &record) || record.topic != gather->plan.topic)
         return false;
     *key = properties_find(record.message.properties, BYTES(PROPERTY_DUE_KEY));
-    return key->size && !key_before(*key, gather->plan.from.name) && is_moving(gather, *key);
+    return is_still_to_move(gather, *key);
 }
 
 /* The `run` of a gather's job. */

@@ -254,20 +254,13 @@ static enum status read_unkeyed(struct gather *gather, struct key_index *index, 
     return STATUS_OK;
 }
 
-static bool is_still_to_move(const struct key_choice *choice, struct bytes key)
-{
-    const struct gather *gather = CONTAINER_OF(choice, const struct gather, to_move);
-    return !key_before(key, gather->plan.from.name) && is_moving(gather, key);
-}
-
 enum status gather_read(struct job *job, const struct job_tools *tools, struct error *error)
 {
     struct gather *gather = CONTAINER_OF(job, struct gather, job);
-    gather->to_move.includes = is_still_to_move;
     job->stays = gather->read_ahead && !gather->abandoned &&
-                 read_ahead_fill(gather->read_ahead, tools->timers, &gather->to_move);
-    gather->has_read_ahead |= job->stays;
-    if (gather->has_read_ahead || gather->abandoned)
+                 read_ahead_fill(gather->read_ahead, tools->timers, gather);
+    gather->must_run_again |= job->stays;
+    if (gather->must_run_again || gather->abandoned)
         return STATUS_OK;
     if (gather->plan.kind == GATHER_KEYS)
         return read_keys(gather, tools, error);

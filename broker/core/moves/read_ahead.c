@@ -1,6 +1,6 @@
 #include "broker/core/moves/read_ahead.h"
 
-#include "broker/core/core.h"
+#include "broker/core/moves/gather_internal.h"
 #include "store/timers/spool.h"
 
 enum {
@@ -97,7 +97,7 @@ static struct spool_limits limits_of(const struct read_ahead *read_ahead)
 struct slice {
     struct timer_walk walk;
     struct spool *spool;
-    const struct key_choice *choice;
+    const struct gather *gather;
     size_t bytes;
     bool is_full;
 };
@@ -106,15 +106,14 @@ static bool copy_timer(struct timer_walk *walk, struct timer_key key, struct byt
 {
     struct slice *slice = CONTAINER_OF(walk, struct slice, walk);
     struct bytes business_key = timer_decode(timer_header(value)).business_key;
-    if (walk->repair == REPAIR_NONE && business_key.size &&
-        slice->choice->includes(slice->choice, business_key))
+    if (walk->repair == REPAIR_NONE && is_still_to_move(slice->gather, business_key))
         slice->is_full = !spool_add(slice->spool, business_key, key, value);
     slice->bytes += value.size;
     return !slice->is_full && slice->bytes < SLICE_BYTES;
 }
 
 bool read_ahead_fill(struct read_ahead *read_ahead, struct timers *timers,
-                     const struct key_choice *choice)
+                     const struct gather *gather)
 {
     const struct topic *topic = catalog_topic(timers->catalog, read_ahead->topic);
     if (!topic || read_ahead->next.due_ms == NEVER)
@@ -131,7 +130,7 @@ bool read_ahead_fill(struct read_ahead *read_ahead, struct timers *timers,
     struct error error;
     struct slice slice = {{read_ahead->topic, read_ahead->next, NEVER, .visit = copy_timer},
                           read_ahead->spool,
-                          .choice = choice};
+                          .gather = gather};
     bool goes_on = timers_walk(timers, &slice.walk, &error) == STATUS_OK && !slice.is_full;
     read_ahead->next = goes_on ? slice.walk.from : TIMER_KEY_NEVER;
     if (read_ahead->next.due_ms == NEVER)

@@ -19,14 +19,9 @@ void read_ahead_discard(struct core *core, struct read_ahead **read_ahead);
 /* Harmless on NULL. */
 void read_ahead_destroy(struct read_ahead *read_ahead);
 
-/* Which keys are still to move. */
-struct key_choice {
-    bool (*includes)(const struct key_choice *choice, struct bytes business_key);
-};
-
 /* Does a few milliseconds of the pass, if that is due or under way. Returns whether it did. */
 bool read_ahead_fill(struct read_ahead *read_ahead, struct timers *timers,
-                     const struct key_choice *choice);
+                     const struct gather *gather);
 
 /* As timers_read. It is fastest if the business keys rise from call to call. */
 enum status read_ahead_get(struct read_ahead *read_ahead, struct timers *timers,
