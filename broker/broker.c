@@ -199,7 +199,7 @@ static uint64_t step_loop(struct broker *broker)
     wake.monotonic_ms = min_u64(wake.monotonic_ms, forwarding_flush(&broker->forwarding));
     wake.monotonic_ms = min_u64(wake.monotonic_ms, callbacks_next_ms(broker->callbacks));
     wake.monotonic_ms = min_u64(wake.monotonic_ms, ops_next_ms(&broker->ops));
-    store_feed_reader(&core->store);
+    store_feed_readers(&core->store);
     if (leave_when_free(broker) || stop_when_free(broker))
         return 0;
 

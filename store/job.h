@@ -4,6 +4,7 @@
 #include "base/io/mailbox.h"
 #include "store/keys/key_index.h"
 #include "store/log/log_files.h"
+#include "store/options.h"
 #include "store/queues/queue_index.h"
 #include "store/timers/timers.h"
 
@@ -33,6 +34,7 @@ struct job {
     /* The same for a job of the dispatch thread that is to be run again there. */
     bool stays;
 
+    enum reader_role reader; /* the one that store_ask_reader gives it to */
     uint64_t position; /* the dispatch thread runs it only when it has got this far in the log */
     enum status status;
     struct error error;

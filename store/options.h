@@ -6,10 +6,13 @@
 #include "base/logger.h"
 #include "store/keys/key_index.h"
 
-/* Reader threads. The first reads old messages. The others look up keys: a look-up may wait for the
- * disk, and limits the rate of keyed sends and cancels. */
-enum {
-    STORE_READERS = 4
+/* The reader threads. Each has a queue of its own, so that no kind of work waits behind another. */
+enum reader_role {
+    READER_MESSAGES,
+    READER_REPLICATION,
+    READER_SNAPSHOTS,
+    READER_KEYS, /* the first of three, since a look-up that waits for the disk holds up sends */
+    STORE_READERS = READER_KEYS + 3
 };
 
 struct store_options {
@@ -31,6 +34,6 @@ struct store_options {
     _Atomic uint64_t retention_ms;
     _Atomic uint64_t retention_bytes; /* 0: no limit */
     uint64_t scrub_interval_ms;       /* 0: never */
-    uint64_t cache_bytes; /* for the blocks that dispatch reads; as much again for the key filter */
+    uint64_t cache_bytes;         /* for the blocks that dispatch reads; keys_init gets as much */
     _Atomic uint64_t spare_bytes; /* disk space that compaction and retention leave free */
 };

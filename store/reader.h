@@ -1,5 +1,5 @@
-/* reader.h: a thread that waits for the disk in place of the event loop and dispatch, to read old
- * messages or to look up keys. */
+/* reader.h: a thread that waits for the disk in place of the event loop and dispatch, in one of
+ * the roles of options.h. */
 #pragma once
 
 #include "store/job.h"

@@ -4,10 +4,10 @@
 #include "store/snapshot/install.h"
 
 enum {
-    OPEN_FILES_MAX = 16,
+    OPEN_FILES_MAX = 32,
     DISPATCH_BATCH_BYTES = 256 * KIB,
     DISPATCH_DELAY_MS = 1000,
-    READER_JOBS_MAX = 16, /* bounds what has been read and not yet collected */
+    READER_JOBS_MAX = 16, /* bounds what one has read and the loop has not yet collected */
 };
 
 /* Frees `tail->epochs`. */
@@ -65,10 +65,11 @@ enum status store_open(struct store *store, const struct store_options *options,
     struct job_tools shared = {.log_files = &dispatch->log_files,
                                .queue_index = &dispatch->queue_index};
     mailbox_init(&store->finished_reader_jobs, options->loop_waker);
-    for (size_t i = 0; i < STORE_READERS; i++)
+    for (size_t i = 0; i < STORE_READERS; i++) {
         reader_init(&store->readers[i], &store->options, options->reader_wakers[i], salt, shared,
                     &store->finished_reader_jobs);
-    list_init(&store->reader_backlog);
+        list_init(&store->reader_queues[i].backlog);
+    }
     list_init(&store->postponed_jobs);
     store_collect(store);
     return STATUS_OK;
@@ -76,13 +77,17 @@ enum status store_open(struct store *store, const struct store_options *options,
 
 void store_close(struct store *store)
 {
-    for (size_t i = 0; i < STORE_READERS; i++)
+    struct link jobs;
+    list_init(&jobs);
+    for (size_t i = 0; i < STORE_READERS; i++) {
         reader_deinit(&store->readers[i]);
+        list_splice(&jobs, &store->reader_queues[i].backlog);
+    }
     dispatch_deinit(&store->dispatch);
-    list_splice(&store->reader_backlog, &store->postponed_jobs);
-    mailbox_collect(&store->finished_dispatch_jobs, &store->reader_backlog);
-    mailbox_collect(&store->finished_reader_jobs, &store->reader_backlog);
-    for (struct job *job; (job = LIST_POP(&store->reader_backlog, struct job, link));)
+    list_splice(&jobs, &store->postponed_jobs);
+    mailbox_collect(&store->finished_dispatch_jobs, &jobs);
+    mailbox_collect(&store->finished_reader_jobs, &jobs);
+    for (struct job *job; (job = LIST_POP(&jobs, struct job, link));)
         job->finish(job, false);
     mailbox_deinit(&store->finished_reader_jobs);
     mailbox_deinit(&store->finished_dispatch_jobs);
@@ -112,13 +117,26 @@ void store_ask_dispatch(struct store *store, struct job *job)
 
 void store_ask_reader(struct store *store, struct job *job)
 {
-    list_push(&store->reader_backlog, &job->link);
+    list_push(&store->reader_queues[job->reader].backlog, &job->link);
+}
+
+static void post_to_reader(struct store *store, struct job *job)
+{
+    store->reader_queues[job->reader].posted++;
+    mailbox_post(&store->readers[job->reader].jobs, &job->link);
 }
 
 void store_ask_keys(struct store *store, struct job *job)
 {
-    store->reader_jobs++;
-    mailbox_post(&store->readers[1 + store->key_turns++ % (STORE_READERS - 1)].jobs, &job->link);
+    job->reader = READER_KEYS + store->key_turns++ % (STORE_READERS - READER_KEYS);
+    post_to_reader(store, job);
+}
+
+bool store_read_recent_key(struct store *store, struct bytes name, struct buffer *value)
+{
+    struct dispatch *dispatch = &store->dispatch;
+    return keys_read_recent(&dispatch->keys, &store->files, &dispatch->log_files, store_end(store),
+                            name, value);
 }
 
 /* Entries stay in memory for one checkpoint more than they must, so that a consumer a little
@@ -161,8 +179,7 @@ static void take_retention(struct store *store, const struct dispatch_notice *no
 }
 
 /* Finishes the jobs that are ready, and leaves the others in `jobs`. */
-static void finish_jobs(struct store *store, struct mailbox *mailbox, struct link *jobs,
-                        size_t *count)
+static void finish_jobs(struct store *store, struct mailbox *mailbox, struct link *jobs)
 {
     mailbox_collect(mailbox, jobs);
     LIST_EACH (job, jobs, struct job, link) {
@@ -170,7 +187,10 @@ static void finish_jobs(struct store *store, struct mailbox *mailbox, struct lin
         if (!again && job->must_wait && job->must_wait(job))
             continue;
         link_remove(&job->link);
-        --*count;
+        if (mailbox == &store->finished_dispatch_jobs)
+            store->dispatch_jobs--;
+        else
+            store->reader_queues[job->reader].posted--;
         if (again)
             store_ask_reader(store, job);
         else
@@ -194,9 +214,9 @@ void store_collect(struct store *store)
 
     struct link jobs;
     list_init(&jobs);
-    finish_jobs(store, &store->finished_dispatch_jobs, &jobs, &store->dispatch_jobs);
+    finish_jobs(store, &store->finished_dispatch_jobs, &jobs);
     ASSERT(list_empty(&jobs));
-    finish_jobs(store, &store->finished_reader_jobs, &store->postponed_jobs, &store->reader_jobs);
+    finish_jobs(store, &store->finished_reader_jobs, &store->postponed_jobs);
 }
 
 /* No consumer waits for dispatch, so it is woken only for a batch of DISPATCH_BATCH_BYTES, for a
@@ -222,19 +242,20 @@ static void publish_commit(struct store *store, uint64_t monotonic_ms)
     }
 }
 
-void store_feed_reader(struct store *store)
+void store_feed_readers(struct store *store)
 {
-    for (; store->reader_jobs < READER_JOBS_MAX && !list_empty(&store->reader_backlog);
-         store->reader_jobs++)
-        mailbox_post(&store->readers[0].jobs,
-                     &LIST_POP(&store->reader_backlog, struct job, link)->link);
+    for (size_t i = 0; i < READER_KEYS; i++) {
+        struct reader_queue *queue = &store->reader_queues[i];
+        while (queue->posted < READER_JOBS_MAX && !list_empty(&queue->backlog))
+            post_to_reader(store, LIST_POP(&queue->backlog, struct job, link));
+    }
 }
 
 uint64_t store_flush(struct store *store, uint64_t monotonic_ms)
 {
     uint64_t again_ms = commitlog_flush(&store->log, monotonic_ms, store->stopping);
     publish_commit(store, monotonic_ms);
-    store_feed_reader(store);
+    store_feed_readers(store);
     return again_ms;
 }
 

@@ -38,9 +38,11 @@ struct store {
     uint64_t woken_at; /* how much was committed when dispatch was last woken */
     uint64_t woken_ms; /* monotonic: when that was */
     size_t dispatch_jobs;
-    size_t reader_jobs;
+    struct reader_queue {
+        size_t posted; /* and not yet finished */
+        struct link backlog;
+    } reader_queues[STORE_READERS];
     size_t key_turns;
-    struct link reader_backlog;
     struct link postponed_jobs;
     bool stopping;
 
@@ -83,8 +85,11 @@ void store_ask_dispatch(struct store *store, struct job *job);
 void store_ask_reader(struct store *store, struct job *job);
 void store_ask_keys(struct store *store, struct job *job);
 
+/* As keys_read_recent. */
+bool store_read_recent_key(struct store *store, struct bytes name, struct buffer *value);
+
 /* Posts the jobs that store_ask_reader has queued, without waiting for store_flush. */
-void store_feed_reader(struct store *store);
+void store_feed_readers(struct store *store);
 
 /* Begins a turn of the loop: takes in checkpoints, and finishes the jobs that have run. */
 void store_collect(struct store *store);

@@ -52,7 +52,6 @@ void dispatch_init(struct dispatch *dispatch, const struct store_options *option
         .scrub = {.segments = &dispatch->timers.segments,
                   .cache = &dispatch->cache,
                   .interval_ms = options->scrub_interval_ms},
-        .keys = {options->key_index, .sink.retention_ms = options->retention_ms},
         .retention = {.options = options,
                       .tools = {&dispatch->cache, .log_files = &dispatch->log_files,
                                 .queue_index = &dispatch->queue_index},
@@ -68,7 +67,7 @@ void dispatch_init(struct dispatch *dispatch, const struct store_options *option
     dispatch->cache.on_damage = note_damage;
     repair_queue_init(&dispatch->repair_queue, options->clock, options->loop_waker,
                       options->dispatch_waker);
-    key_filter_init(&dispatch->keys.filter, options->cache_bytes);
+    keys_init(&dispatch->keys, options->key_index, options->retention_ms, options->cache_bytes);
     list_init(&dispatch->waiting_jobs);
     list_init(&dispatch->pins);
 }
@@ -82,7 +81,7 @@ void dispatch_deinit(struct dispatch *dispatch)
 
     free(dispatch->last.files.items);
     save_deinit(&dispatch->saver.save);
-    key_filter_deinit(&dispatch->keys.filter);
+    keys_deinit(&dispatch->keys);
     retention_deinit(&dispatch->retention);
     scrub_deinit(&dispatch->scrub);
     repair_queue_deinit(&dispatch->repair_queue);

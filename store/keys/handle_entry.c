@@ -17,6 +17,25 @@ struct bytes handle_entry_name(struct index_key *name, uint32_t topic, struct ti
     return index_key_of(name, topic, INDEX_HANDLE, buffer_bytes(&rest));
 }
 
+struct bytes handle_entry_marker_name(struct index_key *name, uint32_t topic, struct bytes group)
+{
+    return handle_entry_name(name, topic, (struct timer_home){.broker_name = group}, 0);
+}
+
+struct bytes handle_entry_marker_value(void)
+{
+    static const uint8_t stored_nowhere[19] = {[1] = 1}; /* one move, no taker, a zero timer key */
+    return bytes_of(stored_nowhere, sizeof(stored_nowhere));
+}
+
+bool handle_entry_sets_marker(const struct record *record)
+{
+    struct index_key space;
+    struct bytes start = handle_entry_marker_name(&space, record->topic, (struct bytes){0});
+    return record->type == RECORD_KEY_ENTRY &&
+           bytes_start_with(record->entry_name, bytes_after(start, sizeof(record->topic)));
+}
+
 static void entry_codec(struct codec *codec, struct handle_entry *entry)
 {
     CODEC(codec, entry->moves, 2);

@@ -24,6 +24,12 @@ struct handle_entry {
 struct bytes handle_entry_name(struct index_key *name, uint32_t topic, struct timer_home home,
                                uint32_t epoch);
 
+/* A marker says that none of a broker group's entries is missing. It is the entry of a handle that
+ * the group can never issue. A rebuild of the index does not bring it back. */
+struct bytes handle_entry_marker_name(struct index_key *name, uint32_t topic, struct bytes group);
+struct bytes handle_entry_marker_value(void);
+bool handle_entry_sets_marker(const struct record *record);
+
 /* Points into `value`, which may be empty. */
 struct handle_entry handle_entry_decode(struct bytes value);
 

@@ -1,7 +1,5 @@
 #include "store/keys/key_filter.h"
 
-#include <xxhash.h>
-
 #include "store/keys/keys.h"
 
 enum {
@@ -36,31 +34,36 @@ void key_filter_trust(struct key_filter *filter)
     filter->version++;
 }
 
-static _Atomic uint64_t *locate(const struct key_filter *filter, struct bytes name, uint64_t *bits)
+static _Atomic uint64_t *locate(const struct key_filter *filter, uint64_t hash, uint64_t *bits)
 {
-    uint64_t hash = XXH3_64bits(name.data, name.size);
     *bits = 0;
     for (unsigned i = 0; i < BITS_PER_KEY; i++)
         *bits |= (uint64_t)1 << (hash >> 6 * i & 63);
     return &filter->words[(hash >> 32) * filter->word_count >> 32];
 }
 
-void key_filter_add(struct key_filter *filter, struct bytes name)
+void key_filter_prefetch(const struct key_filter *filter, uint64_t hash)
 {
     uint64_t bits;
-    _Atomic uint64_t *word = locate(filter, name, &bits);
+    __builtin_prefetch((const void *)locate(filter, hash, &bits));
+}
+
+void key_filter_add(struct key_filter *filter, uint64_t hash)
+{
+    uint64_t bits;
+    _Atomic uint64_t *word = locate(filter, hash, &bits);
     atomic_store_explicit(word, atomic_load_explicit(word, memory_order_relaxed) | bits,
                           memory_order_release);
 }
 
 /* A rebuild that began between the two readings of the version may have cleared the word. */
-bool key_filter_may_hold(const struct key_filter *filter, struct bytes name)
+bool key_filter_may_hold(const struct key_filter *filter, uint64_t hash)
 {
     uint64_t version = filter->version;
     if (version % 2 == 1)
         return true;
     uint64_t bits;
-    uint64_t word = *locate(filter, name, &bits);
+    uint64_t word = *locate(filter, hash, &bits);
     return (word & bits) == bits || filter->version != version;
 }
 
@@ -114,7 +117,7 @@ static bool add_entry(struct key_visitor *visitor, struct key_entry entry)
     } else if (slice->entries++ == STEP_ENTRIES) {
         stop_at(slice, entry.key);
     } else {
-        key_filter_add(slice->filter, entry.key);
+        key_filter_add(slice->filter, index_key_hash(entry.key));
         slice->filter->scanned_keys++;
     }
     return !slice->stopped;

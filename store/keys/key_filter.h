@@ -32,11 +32,16 @@ void key_filter_deinit(struct key_filter *filter);
 /* Makes a new filter usable, because the index has no entries. */
 void key_filter_trust(struct key_filter *filter);
 
-/* `name` is the index key of a business key. Call it before the entry can be looked up. */
-void key_filter_add(struct key_filter *filter, struct bytes name);
+/* In these three, `hash` is the index_key_hash of a business key. */
 
-/* False only if the index has no entry of that name. */
-bool key_filter_may_hold(const struct key_filter *filter, struct bytes name);
+/* Brings the key's bits into the CPU cache. */
+void key_filter_prefetch(const struct key_filter *filter, uint64_t hash);
+
+/* Call it before the key's entry can be looked up. */
+void key_filter_add(struct key_filter *filter, uint64_t hash);
+
+/* False only if the index has no entry for the key. */
+bool key_filter_may_hold(const struct key_filter *filter, uint64_t hash);
 
 /* Any thread may call it. */
 static inline void key_filter_note_vain_lookups(struct key_filter *filter, uint64_t count)

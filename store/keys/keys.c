@@ -1,9 +1,12 @@
 #include "store/keys/keys.h"
 
+#include <xxhash.h>
+
 #include "proto/model/handle.h"
 #include "proto/model/properties.h"
 #include "store/keys/handle_entry.h"
 #include "store/keys/key_history.h"
+#include "store/log/log_read.h"
 
 enum {
     KEY_STATE_BYTES_MAX = 512 + KEY_EVENTS_BYTES_MAX,
@@ -32,6 +35,11 @@ struct bytes index_key_of_timer(struct index_key *name, uint32_t topic, enum ind
     struct codec codec = codec_writer(&rest);
     timer_key_codec(&codec, &key);
     return index_key_of(name, topic, kind, buffer_bytes(&rest));
+}
+
+uint64_t index_key_hash(struct bytes name)
+{
+    return XXH3_64bits(name.data, name.size);
 }
 
 struct index_key_parts index_key_split(struct bytes name)
@@ -200,8 +208,12 @@ static void set_in_index(struct key_sink *sink, struct bytes name, struct bytes 
                          uint64_t expires_ms)
 {
     struct keys *keys = CONTAINER_OF(sink, struct keys, sink);
-    if (value.size && index_key_kind(name) == INDEX_BUSINESS_KEY)
-        key_filter_add(&keys->filter, name);
+    if (index_key_kind(name) == INDEX_BUSINESS_KEY) {
+        uint64_t hash = index_key_hash(name);
+        key_filter_prefetch(&keys->filter, hash);
+        recent_keys_prefetch(&keys->recent, hash);
+        ARRAY_PUSH(&keys->changed, {hash, keys->applying});
+    }
     if (value.size)
         keys->index->put(keys->index, name, value, expires_ms);
     else
@@ -209,9 +221,35 @@ static void set_in_index(struct key_sink *sink, struct bytes name, struct bytes 
     keys->unapplied = true;
 }
 
+void keys_init(struct keys *keys, struct key_index *index, uint64_t retention_ms,
+               size_t filter_bytes)
+{
+    *keys = (struct keys){index, .sink = {set_in_index, retention_ms}};
+    key_filter_init(&keys->filter, filter_bytes);
+    recent_keys_init(&keys->recent, 2 * filter_bytes);
+}
+
+void keys_deinit(struct keys *keys)
+{
+    free(keys->changed.items);
+    recent_keys_deinit(&keys->recent);
+    key_filter_deinit(&keys->filter);
+}
+
+/* The filter and the cache are updated only now, when the prefetches have had time to arrive. */
+static enum status apply_batch(struct keys *keys, struct error *error)
+{
+    ARRAY_EACH (key, &keys->changed) {
+        key_filter_add(&keys->filter, key->hash);
+        recent_keys_note(&keys->recent, key->hash, key->record);
+    }
+    keys->changed.count = 0;
+    return keys->index->apply(keys->index, error);
+}
+
 void keys_apply(struct keys *keys, const struct record *record)
 {
-    keys->sink.set = set_in_index;
+    keys->applying = (struct extent){record->position, record->size};
     keys_changed_by(record, &keys->sink);
 
     if (record->type == RECORD_TOPIC_DELETE && keys->changed_at) {
@@ -244,7 +282,7 @@ enum status keys_publish(struct keys *keys, uint64_t salt, struct error *error)
     struct key_entry progress = keys_progress(&space, salt, keys->reached);
     keys->index->put(keys->index, progress.key, progress.value, progress.expires_ms);
 
-    TRY(keys->index->apply(keys->index, error));
+    TRY(apply_batch(keys, error));
     keys->unapplied = false;
     return STATUS_OK;
 }
@@ -271,6 +309,36 @@ enum status keys_check(struct keys *keys, uint64_t salt, uint64_t log_end, struc
     if (in.failed)
         key_filter_trust(&keys->filter); /* every batch has the progress, so there has been none */
     return STATUS_OK;
+}
+
+struct entry_search {
+    struct key_sink sink;
+    struct bytes name;
+    struct buffer *value;
+    bool found;
+};
+
+static void keep_if_sought(struct key_sink *sink, struct bytes name, struct bytes value,
+                           uint64_t expires_ms)
+{
+    (void)expires_ms;
+    struct entry_search *search = CONTAINER_OF(sink, struct entry_search, sink);
+    if (!bytes_equal(name, search->name))
+        return;
+    search->found = true;
+    buffer_append(search->value, value);
+}
+
+bool keys_read_recent(const struct keys *keys, struct files *files, struct log_files *log_files,
+                      uint64_t log_end, struct bytes name, struct buffer *value)
+{
+    struct extent place = recent_keys_find(&keys->recent, index_key_hash(name), log_end);
+    uint8_t space[RECENT_RECORD_BYTES_MAX];
+    struct record record;
+    struct entry_search search = {{.set = keep_if_sought}, name, .value = value};
+    if (place.size && log_read_cached(files, log_files, place, &BUFFER_OVER(space), &record))
+        keys_changed_by(&record, &search.sink);
+    return search.found;
 }
 
 static enum status names_timer(struct key_index *index, uint32_t topic, struct bytes business_key,
@@ -323,15 +391,6 @@ static bool rebuild_one(struct timer_walk *walk, struct timer_key key, struct by
     return ++rebuild->count % REBUILD_BATCH != 0;
 }
 
-/* The entry that says that no handle entry is missing (broker/core/moves/search.h). Its handle has
- * zeros for its id, due time and epoch. */
-static bool sets_marker(const struct record *record)
-{
-    static const uint8_t start[21] = {INDEX_HANDLE};
-    return record->type == RECORD_KEY_ENTRY &&
-           bytes_start_with(record->entry_name, bytes_of(start, sizeof(start)));
-}
-
 /* A schedule is passed over, since the record that ended its timer may be unreadable. So is the
  * rest of a file after damage. */
 static enum status replay_file(struct keys *keys, const struct timers *timers, uint64_t start,
@@ -345,11 +404,11 @@ static enum status replay_file(struct keys *keys, const struct timers *timers, u
     for (size_t count = 1; status == STATUS_OK && scan.position < end &&
                            log_scan_next(&scan, end, &record, &unreadable) == STATUS_OK;
          count++) {
-        if (record.type != RECORD_SCHEDULE && !sets_marker(&record) &&
+        if (record.type != RECORD_SCHEDULE && !handle_entry_sets_marker(&record) &&
             catalog_topic(timers->catalog, record.topic))
             keys_changed_by(&record, &keys->sink);
         if (count % REBUILD_BATCH == 0)
-            status = keys->index->apply(keys->index, error);
+            status = apply_batch(keys, error);
     }
     log_scan_deinit(&scan);
     return status;
@@ -372,7 +431,6 @@ enum status keys_rebuild(struct keys *keys, struct timers *timers, struct error 
     if (keys->changed_at == 0)
         return STATUS_OK;
 
-    keys->sink.set = set_in_index;
     TRY(replay_log(keys, timers, error));
     HASH_EACH (topic, timers->catalog->topics) {
         struct rebuild rebuild = {{.topic = topic->id, .until_ms = NEVER, .visit = rebuild_one},
@@ -381,7 +439,7 @@ enum status keys_rebuild(struct keys *keys, struct timers *timers, struct error 
             rebuild.unread = TIMER_KEY_NEVER;
             TRY(timers_walk(timers, &rebuild.walk, error));
             rebuild.walk.from = timer_key_min(rebuild.walk.from, rebuild.unread);
-            TRY(keys->index->apply(keys->index, error));
+            TRY(apply_batch(keys, error));
         }
     }
     /* The progress goes in last, so a rebuild that is cut short starts again. */

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "store/keys/key_filter.h"
+#include "store/keys/recent_keys.h"
 #include "store/timers/timers.h"
 
 /* Stored: never renumber. */
@@ -43,6 +44,8 @@ struct bytes index_key_of(struct index_key *name, uint32_t topic, enum index_key
                           struct bytes rest);
 struct bytes index_key_of_timer(struct index_key *name, uint32_t topic, enum index_key_kind kind,
                                 struct timer_key key);
+
+uint64_t index_key_hash(struct bytes name);
 
 struct index_key_parts {
     uint32_t topic;
@@ -101,17 +104,31 @@ struct key_sink {
 /* Tells `sink` what the record changes. */
 void keys_changed_by(const struct record *record, struct key_sink *sink);
 
-/* The dispatch thread's side of the index. Set `index`, `filter` and `sink.retention_ms`, and zero
- * the rest. */
+/* A business key that the unapplied batch changes. */
+struct changed_key {
+    uint64_t hash;
+    struct extent record; /* in the log; empty if it is not known */
+};
+
+/* The dispatch thread's side of the index. */
 struct keys {
     struct key_index *index;
     uint64_t changed_at; /* the log position after the last change; saved in checkpoints */
     uint64_t reached;    /* the index holds nothing from beyond this, which is committed */
 
-    struct key_filter filter; /* the event loop reads it */
+    struct key_filter filter; /* the event loop reads these two */
+    struct recent_keys recent;
+
     struct key_sink sink;
+    struct extent applying; /* the record whose changes the sink is being told */
+    ARRAY(struct changed_key) changed;
     bool unapplied;
 };
+
+/* The filter takes `filter_bytes` of memory, and the cache of recent keys twice that. */
+void keys_init(struct keys *keys, struct key_index *index, uint64_t retention_ms,
+               size_t filter_bytes);
+void keys_deinit(struct keys *keys);
 
 struct progress_entry {
     struct index_key name;
@@ -130,11 +147,17 @@ enum status keys_publish(struct keys *keys, uint64_t salt, struct error *error);
  * beyond `log_end`. If so it sets `reached`, and if not the error says why. */
 enum status keys_check(struct keys *keys, uint64_t salt, uint64_t log_end, struct error *error);
 
+/* For the event loop. Appends the value of a business key's entry, if the record that gave it is
+ * recent and can be read without waiting. The value is as new as what has been published. */
+bool keys_read_recent(const struct keys *keys, struct files *files, struct log_files *log_files,
+                      uint64_t log_end, struct bytes name, struct buffer *value);
+
 /* As timers_find. If the timer's business key still names it, that saves the search for its
  * tombstone. */
 enum status keys_find_timer(struct key_index *index, struct timers *timers, uint32_t topic,
                             struct timer_key key, struct buffer *value, struct error *error);
 
 /* Rebuilds the index from the pending timers, and from what can still be read of the log before
- * them. Only that log has cancel tokens, resend ids and history. */
+ * them. Only that log has cancel tokens, resend ids and history. No record may have been applied.
+ */
 enum status keys_rebuild(struct keys *keys, struct timers *timers, struct error *error);

@@ -22,3 +22,16 @@ enum status log_read_at(struct files *files, struct log_files *log_files, uint64
     }
     return error_set(error, STATUS_NOT_FOUND, "no record is at position %" PRIu64, position);
 }
+
+bool log_read_cached(struct files *files, struct log_files *log_files, struct extent place,
+                     struct buffer *bytes, struct record *record)
+{
+    struct log_file file;
+    struct error error;
+    bytes->size = 0;
+    return log_files_find(log_files, place.offset, &file, &error) == STATUS_OK &&
+           files_read(files, log_file_id(file.base),
+                      (struct extent){place.offset - file.base, place.size}, false, bytes,
+                      &error) == STATUS_OK &&
+           record_decode(buffer_bytes(bytes), place.offset, files->salt, record);
+}

@@ -87,7 +87,8 @@ static void finish(struct job *job, bool ran)
 struct snapshot *snapshot_open(struct store *store, struct snapshot_sink *sink, size_t data_bytes)
 {
     struct snapshot *snapshot = NEW(struct snapshot);
-    *snapshot = (struct snapshot){.store = store, .sink = sink, .job.finish = finish};
+    *snapshot = (struct snapshot){
+        .store = store, .sink = sink, .job = {.finish = finish, .reader = READER_SNAPSHOTS}};
     packer_init(&snapshot->packer, &store->dispatch, &snapshot->pin.needs, data_bytes);
     return snapshot;
 }

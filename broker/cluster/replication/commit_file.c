@@ -59,7 +59,9 @@ static void finish(struct job *job, bool ran)
 
 void commit_file_init(struct commit_file *file, struct store *store)
 {
-    *file = (struct commit_file){.store = store, .job = {.run = write_position, .finish = finish}};
+    *file = (struct commit_file){
+        .store = store,
+        .job = {.run = write_position, .finish = finish, .reader = READER_REPLICATION}};
     if (store->following)
         file->position = read_position(store);
     if (file->position <= store->log.synced)

@@ -97,11 +97,11 @@ static enum status read_piece(struct log_sender *sender, struct store *store, st
         files_read(&store->files, log_file_id(file.base), extent, false, out, error);
     if (status == STATUS_WOULD_BLOCK) {
         sender->read = NEW(struct cold_read);
-        *sender->read =
-            (struct cold_read){.job = {.run = run_read, .finish = finish_read},
-                               .log_sender = sender,
-                               .file = log_file_id(file.base),
-                               .extent = {extent.offset, min_u64(left, 4 * extent.size)}};
+        *sender->read = (struct cold_read){
+            .job = {.run = run_read, .finish = finish_read, .reader = READER_REPLICATION},
+            .log_sender = sender,
+            .file = log_file_id(file.base),
+            .extent = {extent.offset, min_u64(left, 4 * extent.size)}};
         store_ask_reader(store, &sender->read->job);
     }
     return status;

@@ -42,11 +42,11 @@ void snapshot_receiver_begin(struct snapshot_receiver *receiver, struct node_sta
                              struct peer *master)
 {
     snapshot_receiver_end(receiver);
-    *receiver =
-        (struct snapshot_receiver){.node_state = node_state,
-                                   .unpack = unpack_create(node_state->core->store.options.disk),
-                                   .logged_ms = node_state->now_ms,
-                                   .job = {.run = run, .finish = finish}};
+    *receiver = (struct snapshot_receiver){
+        .node_state = node_state,
+        .unpack = unpack_create(node_state->core->store.options.disk),
+        .logged_ms = node_state->now_ms,
+        .job = {.run = run, .finish = finish, .reader = READER_SNAPSHOTS}};
     log_event(node_state->core->logger, LOG_INFO, "copying a snapshot from %s",
               address_show(master->address).text);
     for (int i = 0; i < CHUNKS_AHEAD; i++)

@@ -290,6 +290,6 @@ uint64_t pop_timeouts_step(struct core *core)
     *reading = found;
     timeouts->reading = true;
     store_ask_reader(&core->store, &reading->job);
-    store_feed_reader(&core->store);
+    store_feed_readers(&core->store);
     return NEVER;
 }

@@ -6,24 +6,16 @@ enum {
     NAME_BYTES_MAX = 20 + MEMBER_NAME_BYTES_MAX,
 };
 
-/* It is the entry of a handle that the group can never issue. */
-static struct bytes marker_name(struct index_key *space, const struct topic *topic,
-                                struct bytes group)
-{
-    return handle_entry_name(space, topic->id, (struct timer_home){.broker_name = group}, 0);
-}
-
 static void log_marker(struct core *core, const struct topic *topic, struct bytes group, bool holds)
 {
-    static const uint8_t stored_nowhere[19] = {[1] = 1}; /* one move, no taker, a zero timer key */
     struct index_key space;
-    core_append(core, &(struct record){
-                          .type = RECORD_KEY_ENTRY,
-                          .more = true,
-                          .topic = topic->id,
-                          .entry_name = bytes_after(marker_name(&space, topic, group), 4),
-                          .value = bytes_of(stored_nowhere, holds ? sizeof(stored_nowhere) : 0),
-                          .expires_ms = NEVER});
+    struct bytes name = handle_entry_marker_name(&space, topic->id, group);
+    core_append(core, &(struct record){.type = RECORD_KEY_ENTRY,
+                                       .more = true,
+                                       .topic = topic->id,
+                                       .entry_name = bytes_after(name, sizeof(topic->id)),
+                                       .value = holds ? handle_entry_marker_value() : BYTES(""),
+                                       .expires_ms = NEVER});
 }
 
 /* A group that left before the topic's first move had no notes to lose. */
@@ -50,7 +42,8 @@ enum status search_is_needless(struct core *core, const struct topic *topic, boo
         struct bytes value;
         if (!bytes_equal(member_successor(core, member.name), core_name(core)))
             continue;
-        TRY(key_overlay_get(&core->key_overlay, marker_name(&space, topic, member.name), &value,
+        TRY(key_overlay_get(&core->key_overlay,
+                            handle_entry_marker_name(&space, topic->id, member.name), &value,
                             error));
         *needless &= value.size > 0;
     }

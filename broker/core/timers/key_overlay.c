@@ -1,7 +1,5 @@
 #include "broker/core/timers/key_overlay.h"
 
-#include <xxhash.h>
-
 #include "base/random.h"
 #include "store/log/log_read.h"
 
@@ -20,17 +18,15 @@ enum {
 enum lookup_state {
     ASKED,
     ANSWERED,
-    FAILED,
-    CHANGED
+    FAILED
 };
 
 struct lookup {
     enum lookup_state state;
     bool whole;                   /* a whole timer, which is kept for a single turn */
-    bool counted;                 /* in `changed_count` */
     bool used;                    /* some request has had this answer */
     const struct lookup_job *job; /* if asked */
-    uint64_t until;               /* if changed, a log position; if answered, a monotonic time */
+    uint64_t until_ms;            /* monotonic; if answered */
     struct bytes value;
     struct link link;
     UT_hash_handle hh;
@@ -53,16 +49,12 @@ static struct key_filter *filter_of(const struct key_overlay *key_overlay)
     return &key_overlay->store->dispatch.keys.filter;
 }
 
-/* Faster than uthash's own, for names of this length. */
-static unsigned hash_of(struct bytes name)
-{
-    return (unsigned)XXH3_64bits(name.data, name.size);
-}
-
 static struct lookup *find(const struct key_overlay *key_overlay, struct bytes name)
 {
+    if (!key_overlay->entries)
+        return NULL;
     struct lookup *entry;
-    unsigned hash = hash_of(name);
+    unsigned hash = (unsigned)index_key_hash(name);
     HASH_FIND_BYHASHVALUE(hh, key_overlay->entries, name.data, (unsigned)name.size, hash, entry);
     return entry;
 }
@@ -72,49 +64,34 @@ static struct lookup *add(struct key_overlay *key_overlay, struct bytes name)
     struct lookup *entry = memory_allocate(sizeof(*entry) + name.size);
     *entry = (struct lookup){.state = ASKED};
     memcpy(entry->name, name.data, name.size);
-    HASH_ADD_BYHASHVALUE(hh, key_overlay->entries, name, (unsigned)name.size, hash_of(name), entry);
+    HASH_ADD_BYHASHVALUE(hh, key_overlay->entries, name, (unsigned)name.size,
+                         (unsigned)index_key_hash(name), entry);
     return entry;
-}
-
-static void unsettle(struct key_overlay *key_overlay, struct lookup *entry)
-{
-    key_overlay->changed_count -= entry->counted;
-    if (entry->whole)
-        key_overlay->whole_bytes -= entry->value.size;
-    link_remove(&entry->link);
-    free((void *)entry->value.data);
 }
 
 static void forget(struct key_overlay *key_overlay, struct lookup *entry)
 {
-    unsettle(key_overlay, entry);
+    if (entry->whole)
+        key_overlay->whole_bytes -= entry->value.size;
     key_overlay->whole_count -= entry->whole;
+    link_remove(&entry->link);
     ASSERT(key_overlay->entries);
     HASH_DELETE(hh, key_overlay->entries, entry);
+    free((void *)entry->value.data);
     free(entry);
 }
 
 static void settle(struct key_overlay *key_overlay, struct lookup *entry, enum lookup_state state,
-                   uint64_t until, struct bytes value)
+                   struct bytes value)
 {
-    unsettle(key_overlay, entry);
+    ASSERT(entry->state == ASKED);
     entry->state = state;
-    entry->until = until;
+    entry->until_ms = key_overlay->now_ms + ANSWER_MS;
     entry->value = bytes_of(value.size ? bytes_duplicate(value) : NULL, value.size);
-    entry->counted = state == CHANGED && !key_overlay->applying_firing;
-    key_overlay->changed_count += entry->counted;
-    if (state == CHANGED) {
-        /* A cancelled timer has no body any more, so it makes way for the next whole one. */
-        key_overlay->whole_count -= entry->whole;
-        entry->whole = false;
-        list_push(&key_overlay->changed, &entry->link);
-    } else {
-        if (entry->whole)
-            key_overlay->whole_bytes += value.size;
-        list_push(entry->whole || state == FAILED ? &key_overlay->for_one_turn
-                                                  : &key_overlay->answered,
-                  &entry->link);
-    }
+    if (entry->whole)
+        key_overlay->whole_bytes += value.size;
+    list_push(entry->whole || state == FAILED ? &key_overlay->for_one_turn : &key_overlay->answered,
+              &entry->link);
 }
 
 static void note_change(struct key_sink *sink, struct bytes name, struct bytes value,
@@ -124,9 +101,11 @@ static void note_change(struct key_sink *sink, struct bytes name, struct bytes v
     struct key_overlay *key_overlay = CONTAINER_OF(sink, struct key_overlay, sink);
     if (index_key_kind(name) == INDEX_EVENT)
         return; /* these are only ever scanned, by the dispatch thread */
-    struct lookup *entry = find(key_overlay, name);
-    settle(key_overlay, entry ? entry : add(key_overlay, name), CHANGED,
-           store_end(key_overlay->store), value);
+    key_changes_set(&key_overlay->changed, name, value, store_end(key_overlay->store),
+                    !key_overlay->applying_firing);
+    struct lookup *overruled = find(key_overlay, name);
+    if (overruled)
+        forget(key_overlay, overruled);
 }
 
 void key_overlay_init(struct key_overlay *key_overlay, struct store *store, size_t budget_bytes)
@@ -137,7 +116,7 @@ void key_overlay_init(struct key_overlay *key_overlay, struct store *store, size
         .changes = {.limit = changes_max, .headroom = changes_max / 2},
         .sink.set = note_change,
     };
-    list_init(&key_overlay->changed);
+    key_changes_init(&key_overlay->changed, changes_max);
     list_init(&key_overlay->answered);
     list_init(&key_overlay->for_one_turn);
 }
@@ -157,6 +136,8 @@ void key_overlay_deinit(struct key_overlay *key_overlay)
     job_destroy(key_overlay->for_dispatch);
     job_destroy(key_overlay->for_dispatch_later);
     fair_share_deinit(&key_overlay->changes);
+    key_changes_deinit(&key_overlay->changed);
+    buffer_deinit(&key_overlay->scratch);
     while (key_overlay->entries)
         forget(key_overlay, key_overlay->entries);
 }
@@ -181,7 +162,8 @@ static bool ends_in_its_turn(const struct record *record)
 
 bool key_overlay_skips(const struct key_overlay *key_overlay, const struct record *record)
 {
-    size_t uncounted = HASH_COUNT(key_overlay->entries) - key_overlay->changed_count;
+    size_t uncounted = HASH_COUNT(key_overlay->entries) + key_overlay->changed.count -
+                       key_overlay->changed.counted;
     return ends_in_its_turn(record) && !key_overlay->store->following &&
            uncounted >= key_overlay->changes.limit / 2;
 }
@@ -200,12 +182,13 @@ void key_overlay_apply(struct key_overlay *key_overlay, const struct record *rec
     /* A later question about the timer waits for dispatch, so only present ones need telling. */
     struct cancel_slot *slot = cancel_slot(key_overlay, record->key);
     *slot = (struct cancel_slot){record->key.id, store_end(key_overlay->store), slot->end};
+    if (!key_overlay->entries)
+        return;
     for (enum index_key_kind kind = INDEX_TIMER_HEAD; kind <= INDEX_TIMER_WHOLE; kind++) {
-        struct index_key name;
-        struct lookup *entry =
-            find(key_overlay, index_key_of_timer(&name, record->topic, kind, record->key));
-        if (entry)
-            settle(key_overlay, entry, CHANGED, store_end(key_overlay->store), (struct bytes){0});
+        struct index_key space;
+        struct bytes name = index_key_of_timer(&space, record->topic, kind, record->key);
+        if (find(key_overlay, name))
+            note_change(&key_overlay->sink, name, (struct bytes){0}, NEVER);
     }
 }
 
@@ -298,7 +281,6 @@ static void finish(struct job *job, bool ran)
                   error_line(&key_overlay->error).text);
     }
 
-    uint64_t until_ms = key_overlay->now_ms + ANSWER_MS;
     struct unpacker values = {.rest = buffer_bytes(&asked->values)};
     for (struct unpacker names = {.rest = buffer_bytes(&asked->names)}; ran && names.rest.size;) {
         struct lookup *entry = find(key_overlay, unpack_counted(&names, 2));
@@ -307,11 +289,11 @@ static void finish(struct job *job, bool ran)
         if (!entry || entry->state != ASKED || entry->job != asked)
             continue;
         if (job->status != STATUS_OK)
-            settle(key_overlay, entry, FAILED, until_ms, (struct bytes){0});
+            settle(key_overlay, entry, FAILED, (struct bytes){0});
         else if (size == NOT_READ)
             forget(key_overlay, entry); /* its request will ask again */
         else
-            settle(key_overlay, entry, ANSWERED, until_ms, value);
+            settle(key_overlay, entry, ANSWERED, value);
     }
     job_destroy(asked);
 }
@@ -362,18 +344,36 @@ static void ask(struct key_overlay *key_overlay, struct bytes name)
     }
 }
 
+/* Finds a business key's value without another thread. If that takes a read, it is kept for
+ * key_overlay_peek like a change that has been dispatched. */
+static bool know_at_once(struct key_overlay *key_overlay, struct bytes name, struct bytes *value)
+{
+    if (!key_filter_may_hold(filter_of(key_overlay), index_key_hash(name)))
+        return true;
+    struct buffer *read = &key_overlay->scratch;
+    read->size = 0;
+    if (!key_overlay_have_room(key_overlay) ||
+        !store_read_recent_key(key_overlay->store, name, read))
+        return false;
+    *value = key_changes_set(&key_overlay->changed, name, buffer_bytes(read), 0, true);
+    return true;
+}
+
 enum status key_overlay_get(struct key_overlay *key_overlay, struct bytes name, struct bytes *value,
                             struct error *error)
 {
+    *value = (struct bytes){0};
+    if (key_changes_find(&key_overlay->changed, name, value))
+        return STATUS_OK;
     struct lookup *entry = find(key_overlay, name);
-    *value = entry ? entry->value : (struct bytes){0};
     if (!entry && index_key_kind(name) == INDEX_BUSINESS_KEY &&
-        !key_filter_may_hold(filter_of(key_overlay), name))
+        know_at_once(key_overlay, name, value))
         return STATUS_OK;
     if (!entry)
         ask(key_overlay, name);
     if (!entry || entry->state == ASKED)
         return error->status = STATUS_WOULD_BLOCK;
+    *value = entry->value;
     entry->used = true;
     if (entry->state == FAILED) {
         *error = key_overlay->error;
@@ -382,7 +382,7 @@ enum status key_overlay_get(struct key_overlay *key_overlay, struct bytes name, 
 
     /* Its request may be waiting for a second answer, and must not lose this one meanwhile. */
     if (entry->state == ANSWERED && !entry->whole) {
-        entry->until = key_overlay->now_ms + ANSWER_MS;
+        entry->until_ms = key_overlay->now_ms + ANSWER_MS;
         link_remove(&entry->link);
         list_push(&key_overlay->answered, &entry->link);
     }
@@ -391,14 +391,17 @@ enum status key_overlay_get(struct key_overlay *key_overlay, struct bytes name, 
 
 struct bytes key_overlay_peek(const struct key_overlay *key_overlay, struct bytes name)
 {
+    struct bytes value = {0};
+    if (key_changes_find(&key_overlay->changed, name, &value))
+        return value;
     const struct lookup *entry = find(key_overlay, name);
-    return entry ? entry->value : (struct bytes){0};
+    return entry ? entry->value : value;
 }
 
-static void forget_until(struct key_overlay *key_overlay, struct link *list, uint64_t until)
+static void forget_old_answers(struct key_overlay *key_overlay)
 {
-    LIST_EACH (entry, list, struct lookup, link) {
-        if (entry->until > until)
+    LIST_EACH (entry, &key_overlay->answered, struct lookup, link) {
+        if (entry->until_ms > key_overlay->now_ms)
             break;
         forget(key_overlay, entry);
     }
@@ -407,7 +410,7 @@ static void forget_until(struct key_overlay *key_overlay, struct link *list, uin
 void key_overlay_begin_turn(struct key_overlay *key_overlay)
 {
     key_overlay->now_ms = clock_monotonic_ms(key_overlay->store->options.clock);
-    forget_until(key_overlay, &key_overlay->changed, store_dispatched(key_overlay->store));
+    key_changes_forget(&key_overlay->changed, store_dispatched(key_overlay->store));
 }
 
 bool key_overlay_end_turn(struct key_overlay *key_overlay, bool requests_wait)
@@ -416,7 +419,7 @@ bool key_overlay_end_turn(struct key_overlay *key_overlay, bool requests_wait)
         if (entry->used || !requests_wait)
             forget(key_overlay, entry);
     if (!requests_wait)
-        forget_until(key_overlay, &key_overlay->answered, key_overlay->now_ms);
+        forget_old_answers(key_overlay);
 
     struct store *store = key_overlay->store;
     if (key_overlay->for_reader)

@@ -2,10 +2,10 @@
  * waiting for the disk.
  *
  * It is an overlay on the key index. Every change that has been appended stays in it until it has
- * been dispatched. An index key that is not in it, and that the key filter does not rule out, is
- * looked up by another thread; the request that needs it is put off, and tried again once the
- * answer is in. A change that comes in between overrules the answer, so whatever the overlay says
- * is true as of the end of the log.
+ * been dispatched. For a business key that is not in it, the key filter or the cache of recent keys
+ * usually answers at once. Anything else is looked up by another thread; the request that needs it
+ * is put off, and tried again once the answer is in. A change that comes in between overrules the
+ * answer, so whatever the overlay says is true as of the end of the log.
  *
  * The catalog knows which timers have fired or expired. So those ends are tracked here only for a
  * key's history, and only while there is room: a burst must not fill the memory.
@@ -14,6 +14,7 @@
 #pragma once
 
 #include "broker/core/fair_share.h"
+#include "broker/core/timers/key_changes.h"
 #include "store/keys/keys.h"
 #include "store/store.h"
 
@@ -30,16 +31,16 @@ struct cancel_slot {
 
 struct key_overlay {
     struct store *store;
-    struct fair_share changes; /* bounds `changed_count` */
+    struct fair_share changes; /* bounds `changed.counted` */
+    struct key_changes
+        changed; /* those made by firing are not counted: back-pressure bounds them */
 
     struct lookup *entries;
-    struct link changed;      /* by log position */
     struct link answered;     /* by time */
     struct link for_one_turn; /* whole timers and failures, which last for one turn */
     size_t whole_count;
     _Atomic size_t whole_bytes; /* of their values, also in jobs. Dispatch adds what it reads */
     bool deferred_whole;        /* in this turn, a look-up of a whole timer was put off */
-    size_t changed_count;       /* without those made by firing, which back-pressure bounds */
     bool applying_firing;
     uint64_t now_ms;      /* monotonic */
     uint64_t asked_count; /* ever */
@@ -51,6 +52,7 @@ struct key_overlay {
 
     struct cancel_slot cancels[CANCEL_SLOTS];
     struct key_sink sink;
+    struct buffer scratch;
     struct error error; /* of the last question that failed */
 };
 
@@ -80,7 +82,7 @@ void key_overlay_apply(struct key_overlay *key_overlay, const struct record *rec
 /* False while sends have to wait for some of the changes to be dispatched. */
 static inline bool key_overlay_have_room(const struct key_overlay *key_overlay)
 {
-    return key_overlay->changed_count < key_overlay->changes.limit;
+    return key_overlay->changed.counted < key_overlay->changes.limit;
 }
 
 /* Forgets the changes that have been dispatched. */

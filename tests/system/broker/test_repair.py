@@ -88,7 +88,10 @@ def test_with_no_other_copy_only_the_timers_of_that_block_are_lost_and_each_is_n
     assert client.status()["disk"]["damagedSegments"] == 1
     assert spoiled.read_bytes().startswith(evidence), "what cannot be repaired is kept as it is"
     assert_timers(client, TOPIC, pending=len(BODIES))
-    assert len(control.listed(client, TOPIC)) == len(BODIES)
+    listed = {each.record.properties["DUE_KEY"]: each for each in control.listed(client, TOPIC)}
+    assert len(listed) == len(BODIES)
+    assert listed["k200"].record.properties["TIMER_IS_DAMAGED"] == "true"
+    assert "TIMER_IS_DAMAGED" not in listed["k0"].record.properties
     for request in (control.show(TOPIC, key="k200"), control.move(TOPIC, key="k200", delayMs=1)):
         assert "damaged" in client.call(request).remark
     assert (

@@ -36,6 +36,12 @@ static struct bytes name_of(struct index_key *space, enum index_key_kind kind, u
     return index_key_of(space, 1 + number % TOPICS, kind, bytes_of(&number, sizeof(number)));
 }
 
+static uint64_t hash_of(uint32_t number)
+{
+    struct index_key space;
+    return index_key_hash(name_of(&space, INDEX_BUSINESS_KEY, number));
+}
+
 /* With an entry of another kind for each, as a rebuild must get past. */
 static void put_keys(struct model *model, uint32_t first, uint32_t end)
 {
@@ -44,17 +50,16 @@ static void put_keys(struct model *model, uint32_t first, uint32_t end)
     for (uint32_t number = first; number < end; number++) {
         index->put(index, name_of(&space, INDEX_CANCEL_TOKEN, number), BYTES("x"), NEVER);
         index->put(index, name_of(&space, INDEX_BUSINESS_KEY, number), BYTES("x"), NEVER);
-        key_filter_add(&model->filter, name_of(&space, INDEX_BUSINESS_KEY, number));
+        key_filter_add(&model->filter, hash_of(number));
     }
     RIG_OK(model->rig, index->apply(index, &model->rig->error));
 }
 
 static uint32_t count_held(const struct model *model, uint32_t first, uint32_t end)
 {
-    struct index_key space;
     uint32_t count = 0;
     for (uint32_t number = first; number < end; number++)
-        count += key_filter_may_hold(&model->filter, name_of(&space, INDEX_BUSINESS_KEY, number));
+        count += key_filter_may_hold(&model->filter, hash_of(number));
     return count;
 }
 

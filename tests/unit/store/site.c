@@ -75,8 +75,9 @@ void site_settle(struct site *site)
             reader_step(&store->readers[i]);
         store_collect(store);
         RIG_EXPECT(site->rig, !store_failure(store));
-        busy |= store_dispatched(store) < store_end(store) || store->dispatch_jobs ||
-                !list_empty(&store->reader_backlog);
+        busy |= store_dispatched(store) < store_end(store) || store->dispatch_jobs;
+        for (size_t i = 0; i < STORE_READERS; i++)
+            busy |= !list_empty(&store->reader_queues[i].backlog);
     }
 }
 

@@ -194,7 +194,7 @@ Test(snapshot, may_be_closed_wherever_its_job_is)
         if (steps / 2 > 2)
             store_flush(store, 1);
         if (steps / 2 > 3)
-            reader_step(&store->readers[0]);
+            reader_step(&store->readers[READER_SNAPSHOTS]);
         if (steps / 2 > 4)
             store_collect(store);
         snapshot_close(snapshot);

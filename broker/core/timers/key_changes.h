@@ -1,0 +1,35 @@
+/* key_changes.h: the values of index keys that have changed in the last part of the log.
+ *
+ * Changes are forgotten in the order in which they came. So they lie one after the other in blocks
+ * of memory, and none is allocated or freed by itself. A change is named by its offset in that
+ * sequence. Each bucket of a hash table is a chain of offsets, newest first, which ends at the
+ * first that has been forgotten. */
+#pragma once
+
+#include "base/array.h"
+#include "base/bytes.h"
+
+struct key_changes {
+    uint64_t *buckets;
+    size_t bucket_count;
+    ARRAY(struct change_block *) blocks; /* the first holds `start` */
+    uint64_t start;                      /* the offset of the oldest change */
+    uint64_t end;
+    size_t count; /* also those that a later change has overruled */
+    size_t counted;
+};
+
+/* It takes more than `usual_count` changes, but is then slower. */
+void key_changes_init(struct key_changes *changes, size_t usual_count);
+void key_changes_deinit(struct key_changes *changes);
+
+/* Copies the name and the value, which may be empty, and returns the value's copy. The change lasts
+ * until `position` is forgotten, and at least as long as all before it. */
+struct bytes key_changes_set(struct key_changes *changes, struct bytes name, struct bytes value,
+                             uint64_t position, bool counted);
+
+/* Whether the name has a change. `*value` stays where it is until the next key_changes_forget. */
+bool key_changes_find(const struct key_changes *changes, struct bytes name, struct bytes *value);
+
+/* Forgets the changes up to and including that log position. */
+void key_changes_forget(struct key_changes *changes, uint64_t position);
