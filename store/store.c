@@ -117,6 +117,7 @@ void store_ask_dispatch(struct store *store, struct job *job)
 
 void store_ask_reader(struct store *store, struct job *job)
 {
+    ASSERT(job->reader < READER_KEYS);
     list_push(&store->reader_queues[job->reader].backlog, &job->link);
 }
 

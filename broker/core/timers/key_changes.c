@@ -13,7 +13,7 @@ struct change {
     uint32_t hash;
     uint32_t value_size;
     uint16_t name_size;
-    bool counted;
+    uint8_t origin;
     uint8_t bytes[]; /* the name, then the value */
 };
 
@@ -88,7 +88,7 @@ static uint64_t extend(struct key_changes *changes, size_t size)
 }
 
 struct bytes key_changes_set(struct key_changes *changes, struct bytes name, struct bytes value,
-                             uint64_t position, bool counted)
+                             uint64_t position, enum change_origin origin)
 {
     uint32_t hash = (uint32_t)index_key_hash(name);
     uint64_t *overruled = find_link(changes, name, hash);
@@ -98,14 +98,13 @@ struct bytes key_changes_set(struct key_changes *changes, struct bytes name, str
     uint64_t *bucket = bucket_of_hash(changes, hash);
     uint64_t offset = extend(changes, size_of(name.size, value.size));
     struct change *change = change_at(changes, offset);
-    *change = (struct change){*bucket, position, hash, (uint32_t)value.size, (uint16_t)name.size,
-                              counted};
+    *change = (struct change){
+        *bucket, position, hash, (uint32_t)value.size, (uint16_t)name.size, (uint8_t)origin};
     memcpy(change->bytes, name.data, name.size);
     if (value.size)
         memcpy(change->bytes + name.size, value.data, value.size);
     *bucket = offset;
-    changes->count++;
-    changes->counted += counted;
+    changes->counts[origin]++;
     return value_of(change);
 }
 
@@ -119,7 +118,7 @@ bool key_changes_find(const struct key_changes *changes, struct bytes name, stru
 
 void key_changes_forget(struct key_changes *changes, uint64_t position)
 {
-    while (changes->count) {
+    while (changes->start < changes->end) {
         size_t at = changes->start % BLOCK_DATA_BYTES;
         if (at == changes->blocks.items[0]->used_bytes) {
             free(changes->blocks.items[0]);
@@ -130,7 +129,6 @@ void key_changes_forget(struct key_changes *changes, uint64_t position)
         if (oldest->position > position)
             return;
         changes->start += size_of(oldest->name_size, oldest->value_size);
-        changes->count--;
-        changes->counted -= oldest->counted;
+        changes->counts[oldest->origin]--;
     }
 }

@@ -102,7 +102,7 @@ static void note_change(struct key_sink *sink, struct bytes name, struct bytes v
     if (index_key_kind(name) == INDEX_EVENT)
         return; /* these are only ever scanned, by the dispatch thread */
     key_changes_set(&key_overlay->changed, name, value, store_end(key_overlay->store),
-                    !key_overlay->applying_firing);
+                    key_overlay->applying_firing ? CHANGE_BY_FIRING : CHANGE_BY_REQUEST);
     struct lookup *overruled = find(key_overlay, name);
     if (overruled)
         forget(key_overlay, overruled);
@@ -162,8 +162,8 @@ static bool ends_in_its_turn(const struct record *record)
 
 bool key_overlay_skips(const struct key_overlay *key_overlay, const struct record *record)
 {
-    size_t uncounted = HASH_COUNT(key_overlay->entries) + key_overlay->changed.count -
-                       key_overlay->changed.counted;
+    size_t uncounted =
+        HASH_COUNT(key_overlay->entries) + key_overlay->changed.counts[CHANGE_BY_FIRING];
     return ends_in_its_turn(record) && !key_overlay->store->following &&
            uncounted >= key_overlay->changes.limit / 2;
 }
@@ -352,10 +352,10 @@ static bool know_at_once(struct key_overlay *key_overlay, struct bytes name, str
         return true;
     struct buffer *read = &key_overlay->scratch;
     read->size = 0;
-    if (!key_overlay_have_room(key_overlay) ||
+    if (key_overlay->changed.counts[CHANGE_READ] >= key_overlay->changes.limit / 2 ||
         !store_read_recent_key(key_overlay->store, name, read))
         return false;
-    *value = key_changes_set(&key_overlay->changed, name, buffer_bytes(read), 0, true);
+    *value = key_changes_set(&key_overlay->changed, name, buffer_bytes(read), 0, CHANGE_READ);
     return true;
 }
 

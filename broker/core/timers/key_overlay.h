@@ -31,9 +31,9 @@ struct cancel_slot {
 
 struct key_overlay {
     struct store *store;
-    struct fair_share changes; /* bounds `changed.counted` */
-    struct key_changes
-        changed; /* those made by firing are not counted: back-pressure bounds them */
+    struct key_changes changed;
+    /* Bounds the changes by requests. Back-pressure bounds those by firing. */
+    struct fair_share changes;
 
     struct lookup *entries;
     struct link answered;     /* by time */
@@ -79,10 +79,15 @@ bool key_overlay_skips(const struct key_overlay *key_overlay, const struct recor
 /* Takes in a record that was just appended. */
 void key_overlay_apply(struct key_overlay *key_overlay, const struct record *record);
 
+static inline size_t key_overlay_change_count(const struct key_overlay *key_overlay)
+{
+    return key_overlay->changed.counts[CHANGE_BY_REQUEST];
+}
+
 /* False while sends have to wait for some of the changes to be dispatched. */
 static inline bool key_overlay_have_room(const struct key_overlay *key_overlay)
 {
-    return key_overlay->changed.counted < key_overlay->changes.limit;
+    return key_overlay_change_count(key_overlay) < key_overlay->changes.limit;
 }
 
 /* Forgets the changes that have been dispatched. */

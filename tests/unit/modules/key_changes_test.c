@@ -38,7 +38,7 @@ Test(key_changes, each_name_has_its_last_value_until_that_is_forgotten)
             size_t size_max = random_below(&random, 100) ? 200 : UINT16_MAX;
             expected[name] = (struct expected){position, random_below(&random, size_max + 1)};
             key_changes_set(&changes, bytes_of(&name, sizeof(name)), value_of(expected[name]),
-                            position, position % 2 == 0);
+                            position, position % 2 ? CHANGE_READ : CHANGE_BY_REQUEST);
             if (random_below(&random, 200) == 0) {
                 forgotten = min_u64(forgotten + random_below(&random, 500), position);
                 key_changes_forget(&changes, forgotten);
@@ -49,12 +49,12 @@ Test(key_changes, each_name_has_its_last_value_until_that_is_forgotten)
             bool found = key_changes_find(&changes, bytes_of(&name, sizeof(name)), &value);
             if (found != (expected[name].position > forgotten) ||
                 (found && !bytes_equal(value, value_of(expected[name]))) ||
-                changes.count != position - forgotten ||
-                changes.counted != position / 2 - forgotten / 2)
+                changes.counts[CHANGE_READ] != (position + 1) / 2 - (forgotten + 1) / 2 ||
+                changes.counts[CHANGE_BY_REQUEST] != position / 2 - forgotten / 2)
                 cr_assert_fail("seed %lu, at position %lu", seed, position);
         }
         key_changes_forget(&changes, STEPS);
-        cr_assert_eq(changes.count, 0);
+        cr_assert_eq(changes.counts[CHANGE_READ], 0);
         cr_assert_leq(changes.blocks.count, 1);
         key_changes_deinit(&changes);
     }
