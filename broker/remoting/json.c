@@ -1,5 +1,7 @@
 #include "broker/remoting/json.h"
 
+#include "broker/ops/owners.h"
+
 enum status request_json(const struct request *request, json_t **body, struct error *error)
 {
     struct bytes text = request->frame->body;
@@ -26,12 +28,29 @@ void json_set_count(json_t *object, const char *name, uint64_t count)
     json_object_set_new(object, name, json_integer((json_int_t)count));
 }
 
-void reply_json(struct reply_target caller, json_t *body)
+static void end_with_json(struct frame_writer reply, json_t *body)
 {
-    struct frame_writer reply = reply_begin(caller, RESPONSE_OK);
     frame_begin_body(&reply);
     json_write(reply.out, body);
     frame_end(&reply);
+}
+
+void reply_json(struct reply_target caller, json_t *body)
+{
+    end_with_json(reply_begin(caller, RESPONSE_OK), body);
+}
+
+struct frame_writer reply_begin_share(struct reply_target caller)
+{
+    struct frame_writer reply = reply_begin(caller, RESPONSE_OK);
+    if (ops_timers_are_moving(caller.session->remoting->ops, (struct bytes){0}))
+        frame_add(&reply, BYTES("moving"), BYTES("true"));
+    return reply;
+}
+
+void reply_json_share(struct reply_target caller, json_t *body)
+{
+    end_with_json(reply_begin_share(caller), body);
 }
 
 void encode_json(const struct op_caller *caller, const void *result, uint64_t wait_position)

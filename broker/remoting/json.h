@@ -21,3 +21,8 @@ op_encoder encode_json;
 
 /* Takes `body`. */
 void reply_json(struct reply_target caller, json_t *body);
+
+/* For this broker group's share of the cluster's timers. The reply says if any are moving, since a
+ * client that asks the groups one by one may then miss some. */
+struct frame_writer reply_begin_share(struct reply_target caller);
+void reply_json_share(struct reply_target caller, json_t *body);

@@ -3,8 +3,8 @@
  *   | u16+handle | u64 due time | u32 size of the whole body | a record of a pull response |
  *
  * The record's properties are those that would schedule the timer again: its own, with
- * TIMER_DELIVER_MS and whichever of the DUE_ properties apply. TIMER_NEXT_MS and TIMER_IS_HELD only
- * describe it. */
+ * TIMER_DELIVER_MS and whichever of the DUE_ properties apply. TIMER_NEXT_MS, TIMER_IS_HELD and
+ * TIMER_IS_DAMAGED only describe it. */
 #pragma once
 
 #include "proto/model/message.h"

@@ -2,7 +2,6 @@
  * and cancelling or firing many. */
 #include "broker/ops/timers.h"
 
-#include "broker/ops/owners.h"
 #include "broker/remoting/handlers.h"
 #include "broker/remoting/json.h"
 #include "proto/model/properties.h"
@@ -121,28 +120,11 @@ static enum status read_narrowing(const struct request *request, struct narrowin
     return read_optional(request, "untilMs", &narrowing->until_ms, error);
 }
 
-/* A client that asks the broker groups one by one may miss timers that pass between them. */
-static struct frame_writer begin_share(struct reply_target to)
-{
-    struct frame_writer reply = reply_begin(to, RESPONSE_OK);
-    if (ops_timers_are_moving(to.session->remoting->ops, (struct bytes){0}))
-        frame_add(&reply, BYTES("moving"), BYTES("true"));
-    return reply;
-}
-
-static void reply_share(struct reply_target to, json_t *body)
-{
-    struct frame_writer reply = begin_share(to);
-    frame_begin_body(&reply);
-    json_write(reply.out, body);
-    frame_end(&reply);
-}
-
 static void encode_page(const struct op_caller *caller, const void *result, uint64_t wait_position)
 {
     const struct timer_page *page = result;
     struct reply_target to = reply_to(caller, wait_position);
-    struct frame_writer reply = begin_share(to);
+    struct frame_writer reply = reply_begin_share(to);
     if (page->cursor.size)
         frame_add(&reply, BYTES("cursor"), page->cursor);
     frame_add_i64(&reply, BYTES("logEnd"), (int64_t)page->log_end);
@@ -175,7 +157,7 @@ static void encode_counts(const struct op_caller *caller, const void *result,
     /* An older broker ignores a prefix or a tag, and its client must be able to tell. */
     if (histogram->narrowed)
         json_object_set_new(body, "narrowed", json_true());
-    reply_share(reply_to(caller, wait_position), body);
+    reply_json_share(reply_to(caller, wait_position), body);
 }
 
 enum status handle_timer_count(struct request *request, struct error *error)
@@ -203,7 +185,7 @@ static void encode_changed(const struct op_caller *caller, const void *result,
     json_set_count(body, "count", changed->count);
     if (changed->cursor.size)
         json_object_set_new(body, "cursor", json_of_bytes(changed->cursor));
-    reply_share(reply_to(caller, wait_position), body);
+    reply_json_share(reply_to(caller, wait_position), body);
 }
 
 enum status handle_change_timers(struct request *request, struct error *error)

@@ -2,6 +2,7 @@
 #include "client/duectl/commands.h"
 #include "client/duectl/rpc/admin.h"
 #include "client/duectl/rpc/merge.h"
+#include "client/duectl/timers/backlog.h"
 #include "proto/remoting/codes.h"
 
 static const struct column lines[] = {
@@ -54,17 +55,19 @@ static void print_one(json_t *broker, bool json)
         table_print_one(lines, broker);
 }
 
-static void print_several(json_t *brokers, bool json)
+static void print_several(const struct invocation *invocation, json_t *brokers)
 {
     json_t *timers = json_object();
     for (size_t i = 0; i < json_array_size(brokers); i++)
         merge_object(timers, json_at(json_array_get(brokers, i), "timers"));
-    if (json) {
-        json_print(json_pack("{s:O, s:O}", "brokers", brokers, "timers", timers));
+    if (invocation->json) {
+        backlog_end_output(invocation,
+                           json_pack("{s:O, s:O}", "brokers", brokers, "timers", timers));
     } else {
         table_print(broker_columns, brokers);
         putchar('\n');
         table_print_one(total_lines, timers);
+        backlog_end_output(invocation, NULL);
     }
     json_decref(timers);
 }
@@ -87,7 +90,7 @@ enum due_status run_status(struct invocation *invocation, struct due_error *erro
     if (status == DUE_OK && json_array_size(brokers) == 1)
         print_one(json_array_get(brokers, 0), invocation->json);
     else if (status == DUE_OK)
-        print_several(brokers, invocation->json);
+        print_several(invocation, brokers);
     json_decref(brokers);
     return status;
 }

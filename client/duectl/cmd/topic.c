@@ -4,6 +4,7 @@
 #include "client/duectl/commands.h"
 #include "client/duectl/output/text.h"
 #include "client/duectl/rpc/collection.h"
+#include "client/duectl/timers/backlog.h"
 #include "client/lib/produce/topic_sender.h"
 #include "proto/remoting/codes.h"
 
@@ -57,7 +58,10 @@ static const struct column queue_columns[] = {
 
 enum due_status run_topic_list(struct invocation *invocation, struct due_error *error)
 {
-    return collection_print(invocation, &topic_collection, list_columns, error);
+    DUE_TRY(collection_print(invocation, &topic_collection, list_columns, error));
+    if (!invocation->json)
+        backlog_end_output(invocation, NULL);
+    return DUE_OK;
 }
 
 enum due_status run_topic_show(struct invocation *invocation, struct due_error *error)
@@ -66,12 +70,13 @@ enum due_status run_topic_show(struct invocation *invocation, struct due_error *
     DUE_TRY(collection_fetch_one(invocation, &topic_collection, invocation->arguments[0], &topic,
                                  error));
     if (invocation->json) {
-        json_print(topic);
+        backlog_end_output(invocation, topic);
         return DUE_OK;
     }
     table_print_one(lines, topic);
     putchar('\n');
     table_print(&queue_columns[invocation->masters.count == 1], json_at(topic, "queues"));
+    backlog_end_output(invocation, NULL);
     json_decref(topic);
     return DUE_OK;
 }

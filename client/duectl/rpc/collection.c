@@ -107,6 +107,8 @@ enum due_status collection_print(struct invocation *invocation, const struct col
 {
     json_t *items = json_array();
     enum due_status status = collection_fetch_all(invocation, collection, items, error);
+    for (size_t i = 0; invocation->masters.met_move && i < json_array_size(items); i++)
+        json_object_set_new(json_array_get(items, i), "partial", json_true());
     if (status == DUE_OK && invocation->json)
         json_print(json_incref(items));
     else if (status == DUE_OK && json_array_size(items) == 0)

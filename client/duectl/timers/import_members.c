@@ -11,7 +11,8 @@ static const char *const members[] = {
     "every", "cron", "cronDialect", "zone", "times", "start", "until", "missed",
     "id", "tag", "keys", "properties", "body", "bodyBase64",
     "compression", "bornMs", "flag", "retries",
-    /* Ignored, so that the output of timer show, timer list and store dump can be imported. */
+    /* Ignored, so that the output of timer show, timer list and store dump can be imported.
+     * "damaged" is not among them, since such a row lacks its message. */
     "recallHandle", "bodyBytes", "timerId", "nextMs", "held",
 };
 /* clang-format on */

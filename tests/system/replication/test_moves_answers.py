@@ -138,13 +138,22 @@ def test_a_pass_over_all_timers_during_a_move_does_not_claim_to_be_whole(a, add_
         ["cancel", TOPIC, "--prefix=order-2", "--yes"],
     ):
         assert "are moving" in duectl.run("timer", *command, code=UNCERTAIN)
-    for verb in ("list", "count"):
-        assert "This is partial" in duectl.run("timer", verb, TOPIC)
-        assert duectl.json("timer", verb, TOPIC)["partial"]
+    reports = (
+        ["timer", "list", TOPIC],
+        ["timer", "count", TOPIC],
+        ["topic", "show", TOPIC],
+        ["status"],
+    )
+    for command in reports:
+        assert "This is partial" in duectl.run(*command)
+        assert duectl.json(*command)["partial"]
+    assert "This is partial" in duectl.run("topic", "list")
+    assert duectl.json("topic", "list")[0]["partial"]
 
     roll_back(a.client(), transactions)
     move(a, "rebalance")
-    assert "partial" not in duectl.json("timer", "list", TOPIC)
+    for command in reports:
+        assert "partial" not in duectl.json(*command)
     assert len(duectl.run("timer", "export", TOPIC, "--json").splitlines()) == len(KEYS) - 22
 
 
