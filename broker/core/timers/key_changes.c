@@ -27,6 +27,7 @@ void key_changes_init(struct key_changes *changes, size_t usual_count)
     /* The offset 0, which an unused bucket holds, is forgotten from the start. */
     *changes = (struct key_changes){.buckets = memory_zeroed(usual_count, sizeof(uint64_t)),
                                     .bucket_count = usual_count,
+                                    .first_block = 1,
                                     .start = BLOCK_DATA_BYTES,
                                     .end = BLOCK_DATA_BYTES};
 }
@@ -45,10 +46,14 @@ static size_t size_of(size_t name_size, size_t value_size)
     return (sizeof(struct change) + name_size + value_size + unit - 1) / unit * unit;
 }
 
+static struct change_block *block_at(const struct key_changes *changes, uint64_t offset)
+{
+    return changes->blocks.items[offset / BLOCK_DATA_BYTES - changes->first_block];
+}
+
 static struct change *change_at(const struct key_changes *changes, uint64_t offset)
 {
-    size_t block = offset / BLOCK_DATA_BYTES - changes->start / BLOCK_DATA_BYTES;
-    return (void *)&changes->blocks.items[block]->data[offset % BLOCK_DATA_BYTES];
+    return (void *)&block_at(changes, offset)->data[offset % BLOCK_DATA_BYTES];
 }
 
 static uint64_t *bucket_of_hash(const struct key_changes *changes, uint32_t hash)
@@ -116,19 +121,28 @@ bool key_changes_find(const struct key_changes *changes, struct bytes name, stru
     return link;
 }
 
+static void free_passed_blocks(struct key_changes *changes)
+{
+    size_t count = changes->start / BLOCK_DATA_BYTES - changes->first_block;
+    if (count == 0)
+        return;
+    for (size_t i = 0; i < count; i++)
+        free(changes->blocks.items[i]);
+    ARRAY_REMOVE(&changes->blocks, 0, count);
+    changes->first_block += count;
+}
+
 void key_changes_forget(struct key_changes *changes, uint64_t position)
 {
     while (changes->start < changes->end) {
         size_t at = changes->start % BLOCK_DATA_BYTES;
-        if (at == changes->blocks.items[0]->used_bytes) {
-            free(changes->blocks.items[0]);
-            ARRAY_REMOVE(&changes->blocks, 0, 1);
+        if (at == block_at(changes, changes->start)->used_bytes)
             changes->start += BLOCK_DATA_BYTES - at;
-        }
         const struct change *oldest = change_at(changes, changes->start);
         if (oldest->position > position)
-            return;
+            break;
         changes->start += size_of(oldest->name_size, oldest->value_size);
         changes->counts[oldest->origin]--;
     }
+    free_passed_blocks(changes);
 }

@@ -20,8 +20,9 @@ enum change_origin {
 struct key_changes {
     uint64_t *buckets;
     size_t bucket_count;
-    ARRAY(struct change_block *) blocks; /* the first holds `start` */
-    uint64_t start;                      /* the offset of the oldest change */
+    ARRAY(struct change_block *) blocks;
+    uint64_t first_block; /* the number of the one that holds `start` */
+    uint64_t start;       /* the offset of the oldest change */
     uint64_t end;
     size_t counts[CHANGE_ORIGIN_COUNT]; /* also those that a later change has overruled */
 };
