@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -19,6 +20,12 @@
 /* Write-back starts whenever a file grows by this much. That shortens the sync to come, and the
  * log's commits never queue behind a large one. */
 #define WRITE_BACK_BYTES (256 * KIB)
+
+/* A file system that is mounted with `discard` tells the device of freed blocks at once, and the
+ * log's commits wait behind that: up to 100 ms for a whole log file. */
+enum {
+    FREE_STEP_BYTES = 4 * MIB
+};
 
 /* Messages are not for every user of the machine to read. */
 enum {
@@ -142,14 +149,42 @@ static int folder_rename(struct disk *disk, const char *from, const char *to)
     return checked(renameat(descriptor, from, descriptor, to));
 }
 
-static int folder_remove(struct disk *disk, const char *name)
-{
-    return checked(unlinkat(folder_of(disk)->descriptor, name, 0));
-}
-
 static int folder_sync(struct disk *disk)
 {
     return checked(fsync(folder_of(disk)->descriptor));
+}
+
+/* Linux grants a write lease only on a file that nobody else has open. It would report an open
+ * during the lease with SIGIO, which ends the process, so we ask for a signal that is ignored. */
+static bool is_open_only_here(int file)
+{
+    return fcntl(file, F_SETSIG, SIGURG) == 0 && fcntl(file, F_SETLEASE, F_WRLCK) == 0 &&
+           fcntl(file, F_SETLEASE, F_UNLCK) == 0;
+}
+
+/* Frees the space of an unlinked file, unless a backup still has a link to it or is reading it.
+ * The folder is synced first, so that a power cut cannot bring back a part of the file. Whatever
+ * this leaves is freed when the file is closed. */
+static void free_in_steps(struct disk *disk, int file)
+{
+    struct stat status;
+    if (fstat(file, &status) < 0 || status.st_size <= FREE_STEP_BYTES || status.st_nlink > 0 ||
+        folder_sync(disk) < 0 || !is_open_only_here(file))
+        return;
+    for (off_t size = status.st_size - FREE_STEP_BYTES; size > 0; size -= FREE_STEP_BYTES)
+        if (ftruncate(file, size) < 0)
+            return;
+}
+
+static int folder_remove(struct disk *disk, const char *name)
+{
+    int file = file_open(disk, name, DISK_WRITE);
+    int result = checked(unlinkat(folder_of(disk)->descriptor, name, 0));
+    if (file >= 0) {
+        free_in_steps(disk, file);
+        close(file);
+    }
+    return result;
 }
 
 static int is_listed(const struct dirent *entry)

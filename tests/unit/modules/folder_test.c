@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "base/buffer.h"
 #include "tests/support/expect.h"
@@ -53,6 +54,43 @@ Test(folder, a_read_that_must_not_block_is_short_only_at_the_end)
     posix_fadvise(file, sizeof(data) / 2, 0, POSIX_FADV_DONTNEED);
     got = disk->read(disk, file, 0, data, sizeof(data), false);
     cr_assert(got == sizeof(data) || got == -EAGAIN);
+}
+
+enum {
+    LARGE_FILE_BYTES = 20 * MIB
+};
+
+static void make_large_file(const char *name)
+{
+    int file = disk->open(disk, name, DISK_CREATE);
+    cr_assert_eq(disk->truncate(disk, file, LARGE_FILE_BYTES), 0);
+    disk->close(disk, file);
+}
+
+Test(folder, a_large_file_is_freed_in_steps)
+{
+    make_large_file("file");
+    /* Such a descriptor shows the file's size, but does not count as having it open. */
+    int watcher = openat(folder.descriptor, "file", O_PATH);
+    cr_assert_eq(disk->remove(disk, "file"), 0);
+    cr_assert_eq(disk->size(disk, watcher), 4 * MIB);
+    cr_assert_eq(disk->remove(disk, "file"), -ENOENT);
+}
+
+Test(folder, a_removed_file_stays_whole_for_its_reader)
+{
+    make_large_file("file");
+    int reader = disk->open(disk, "file", DISK_READ);
+    cr_assert_eq(disk->remove(disk, "file"), 0);
+    cr_assert_eq(disk->size(disk, reader), LARGE_FILE_BYTES);
+}
+
+Test(folder, a_removed_file_stays_whole_under_another_link)
+{
+    make_large_file("file");
+    cr_assert_eq(linkat(folder.descriptor, "file", folder.descriptor, "backup", 0), 0);
+    cr_assert_eq(disk->remove(disk, "file"), 0);
+    cr_assert_eq(disk->size(disk, disk->open(disk, "backup", DISK_READ)), LARGE_FILE_BYTES);
 }
 
 static void note_name(void *context, const char *name)
