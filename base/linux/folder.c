@@ -21,8 +21,8 @@
  * log's commits never queue behind a large one. */
 #define WRITE_BACK_BYTES (256 * KIB)
 
-/* A file system that is mounted with `discard` tells the device of freed blocks at once, and the
- * log's commits wait behind that: up to 100 ms for a whole log file. */
+/* A deleted file's space is freed this much at a time. With `discard` and no journal, ext4 tells
+ * the device at once, and the log's commits wait behind that: up to 100 ms for a whole log file. */
 enum {
     FREE_STEP_BYTES = 4 * MIB
 };
@@ -162,6 +162,18 @@ static bool is_open_only_here(int file)
            fcntl(file, F_SETLEASE, F_UNLCK) == 0;
 }
 
+/* A failed write-back is reported once to each descriptor. This uses its own, so that the next
+ * folder_sync still gets the error. */
+static bool sync_folder_privately(struct disk *disk)
+{
+    int folder = open_folder_at(folder_of(disk)->descriptor, ".");
+    if (folder < 0)
+        return false;
+    bool synced = fsync(folder) == 0;
+    close(folder);
+    return synced;
+}
+
 /* Frees the space of an unlinked file, unless a backup still has a link to it or is reading it.
  * The folder is synced first, so that a power cut cannot bring back a part of the file. Whatever
  * this leaves is freed when the file is closed. */
@@ -169,7 +181,7 @@ static void free_in_steps(struct disk *disk, int file)
 {
     struct stat status;
     if (fstat(file, &status) < 0 || status.st_size <= FREE_STEP_BYTES || status.st_nlink > 0 ||
-        folder_sync(disk) < 0 || !is_open_only_here(file))
+        !is_open_only_here(file) || !sync_folder_privately(disk))
         return;
     for (off_t size = status.st_size - FREE_STEP_BYTES; size > 0; size -= FREE_STEP_BYTES)
         if (ftruncate(file, size) < 0)
