@@ -87,11 +87,13 @@ void shared_settings_note_mode(struct core *core, struct bytes group, struct byt
     note(core, key_of(SHARED_GROUP_MODE, group, topic));
 }
 
-/* Its version is below the original's, and above that of a deletion that came before. */
+/* Its version is below the original's, unless that is not above a deletion that came before. Two
+ * broker groups can delete a callback and make it again within one millisecond of their clocks. */
 void shared_settings_note_copy(struct core *core, struct bytes group, uint64_t changed_ms)
 {
     struct key key = key_of(SHARED_GROUP_CALLBACK, group, BYTES(""));
-    uint64_t version = changed_ms << (COUNT_BITS + NAME_BITS);
+    uint64_t deletion = version_of(core, key_of(SHARED_GROUP_DELETED, group, BYTES("")));
+    uint64_t version = max_u64(changed_ms << (COUNT_BITS + NAME_BITS), deletion + 1);
     if (version > version_of(core, key))
         log_version(core, key, version);
 }
