@@ -49,6 +49,18 @@ static int open_folder_at(int parent, const char *path)
     return checked(openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
+/* A failed write-back is reported once to each descriptor. This opens its own, so that the next
+ * folder_sync still gets the error. */
+static int sync_folder_at(int parent, const char *path)
+{
+    int folder = open_folder_at(parent, path);
+    if (folder < 0)
+        return folder;
+    int result = checked(fsync(folder));
+    close(folder);
+    return result;
+}
+
 static int file_open(struct disk *disk, const char *name, enum disk_mode mode)
 {
     static const int flags[] = {
@@ -162,18 +174,6 @@ static bool is_open_only_here(int file)
            fcntl(file, F_SETLEASE, F_UNLCK) == 0;
 }
 
-/* A failed write-back is reported once to each descriptor. This uses its own, so that the next
- * folder_sync still gets the error. */
-static bool sync_folder_privately(struct disk *disk)
-{
-    int folder = open_folder_at(folder_of(disk)->descriptor, ".");
-    if (folder < 0)
-        return false;
-    bool synced = fsync(folder) == 0;
-    close(folder);
-    return synced;
-}
-
 /* Frees the space of an unlinked file, unless a backup still has a link to it or is reading it.
  * The folder is synced first, so that a power cut cannot bring back a part of the file. Whatever
  * this leaves is freed when the file is closed. */
@@ -181,7 +181,7 @@ static void free_in_steps(struct disk *disk, int file)
 {
     struct stat status;
     if (fstat(file, &status) < 0 || status.st_size <= FREE_STEP_BYTES || status.st_nlink > 0 ||
-        !is_open_only_here(file) || !sync_folder_privately(disk))
+        !is_open_only_here(file) || sync_folder_at(folder_of(disk)->descriptor, ".") < 0)
         return;
     for (off_t size = status.st_size - FREE_STEP_BYTES; size > 0; size -= FREE_STEP_BYTES)
         if (ftruncate(file, size) < 0)
@@ -251,12 +251,7 @@ static int make_folder(const char *path)
 
     char parent_path[PATH_MAX + sizeof("/..")];
     (void)snprintf(parent_path, sizeof(parent_path), "%s/..", path);
-    int parent = open_folder_at(AT_FDCWD, parent_path);
-    if (parent < 0)
-        return parent;
-    int result = checked(fsync(parent));
-    close(parent);
-    return result;
+    return sync_folder_at(AT_FDCWD, parent_path);
 }
 
 /* Returns a descriptor, or a negative errno. */

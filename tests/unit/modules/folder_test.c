@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -75,6 +76,30 @@ Test(folder, a_large_file_is_freed_in_steps)
     cr_assert_eq(disk->remove(disk, "file"), 0);
     cr_assert_eq(disk->size(disk, watcher), 4 * MIB);
     cr_assert_eq(disk->remove(disk, "file"), -ENOENT);
+}
+
+static bool write_back_has_failed;
+static bool owner_was_told;
+
+/* Stands in for the C library's. As Linux does, it reports a failure once to each descriptor. */
+int fsync(int descriptor)
+{
+    bool is_owner = descriptor == folder.descriptor;
+    if (!write_back_has_failed || (is_owner && owner_was_told))
+        return (int)syscall(SYS_fsync, descriptor);
+    owner_was_told |= is_owner;
+    errno = EIO;
+    return -1;
+}
+
+Test(folder, a_removal_leaves_a_failed_sync_of_the_folder_to_be_reported)
+{
+    make_large_file("file");
+    int watcher = openat(folder.descriptor, "file", O_PATH);
+    write_back_has_failed = true;
+    cr_assert_eq(disk->remove(disk, "file"), 0);
+    cr_assert_eq(disk->size(disk, watcher), LARGE_FILE_BYTES);
+    cr_assert_eq(disk->sync_folder(disk), -EIO);
 }
 
 Test(folder, a_removed_file_stays_whole_for_its_reader)
