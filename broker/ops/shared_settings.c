@@ -1,8 +1,6 @@
 /* shared_settings.c: a version is
  *
- *   | the wall clock, in ms | a count within that ms: 8 bits | of the broker group's name: 12 bits
- * |
- */
+ *   | wall clock, in ms | count within that ms: 8 bits | hash of the broker name: 12 bits | */
 #include "broker/core/consume/groups.h"
 #include "broker/core/store_view.h"
 #include "broker/core/topics.h"
@@ -87,12 +85,12 @@ void shared_settings_note_mode(struct core *core, struct bytes group, struct byt
     note(core, key_of(SHARED_GROUP_MODE, group, topic));
 }
 
-/* Its version is below the original's, unless that is not above a deletion that came before. Two
- * broker groups can delete a callback and make it again within one millisecond of their clocks. */
+/* Its version is below the original's, unless the copy would then lose to a deletion that came
+ * before it. That happens when this broker group's clock is ahead of the other's. */
 void shared_settings_note_copy(struct core *core, struct bytes group, uint64_t changed_ms)
 {
     struct key key = key_of(SHARED_GROUP_CALLBACK, group, BYTES(""));
-    uint64_t deletion = version_of(core, key_of(SHARED_GROUP_DELETED, group, BYTES("")));
+    uint64_t deletion = deletion_version(core, &(struct shared_setting){.name = group});
     uint64_t version = max_u64(changed_ms << (COUNT_BITS + NAME_BITS), deletion + 1);
     if (version > version_of(core, key))
         log_version(core, key, version);
@@ -164,14 +162,16 @@ static json_t *item_of(const struct core *core, const struct shared_setting *set
                      (json_int_t)version, "value", setting->field->read(core, setting));
 }
 
-/* The deletion of a topic is not passed on: another broker group may have refused it for the sake
- * of its timers. */
+/* The value of a consumer group's deletion is the callback that has been made since, if any. The
+ * deletion of a topic is not passed on: another broker group may have refused it for the sake of
+ * its timers. */
 json_t *shared_settings_item(const struct core *core, const struct setting_version *entry)
 {
-    if (is_group_deletion(entry->key))
-        return json_pack("{sosI}", "key", json_of_bytes(entry->key), "version",
-                         (json_int_t)entry->version);
     struct shared_setting setting = setting_of(core, entry->key);
+    if (is_group_deletion(entry->key))
+        return json_pack("{sosIso}", "key", json_of_bytes(entry->key), "version",
+                         (json_int_t)entry->version, "value",
+                         json_of_bytes(setting.group->callback));
     if (!setting.field || setting.topic == &blank_topic ||
         entry->version < deletion_version(core, &setting))
         return NULL;
@@ -245,12 +245,13 @@ static enum status reset_if_older(struct core *core, struct shared_setting setti
 }
 
 /* A callback's consumer group goes with it. Any other keeps its offsets, since consumers may have
- * made it anew in the meantime. */
+ * made it anew in the meantime. `successor` is known to be later, whatever the clocks say. */
 static enum status take_deletion(struct core *core, struct shared_setting setting, uint64_t version,
-                                 struct error *error)
+                                 struct bytes successor, struct error *error)
 {
     if (setting.group->callback.size) {
-        if (version_of(core, key_of(SHARED_GROUP_CALLBACK, setting.name, BYTES(""))) > version)
+        if (bytes_equal(setting.group->callback, successor) ||
+            version_of(core, key_of(SHARED_GROUP_CALLBACK, setting.name, BYTES(""))) > version)
             return STATUS_OK;
         group_delete(core, setting.name);
         log_event(core->logger, LOG_INFO, "deleted the callback \"%.*s\", as another group has",
@@ -294,7 +295,7 @@ enum status shared_settings_take(struct core *core, const json_t *item, struct e
     if (version <= own || may_be_forgotten(core, version))
         return STATUS_OK;
     TRY(setting.field ? set_value(core, setting, value, error)
-                      : take_deletion(core, setting, version, error));
+                      : take_deletion(core, setting, version, json_bytes(value), error));
     log_version(core, key, version);
     return STATUS_OK;
 }
