@@ -117,3 +117,6 @@ json_t *callback_config_describe(const struct callback_config *config, bool with
 void callback_config_encode(struct buffer *out, const struct callback_config *config);
 enum status callback_config_decode(struct callback_config *config, struct bytes name,
                                    struct bytes definition, struct error *error);
+
+/* 0 if the definition is empty. */
+uint64_t callback_definition_changed_ms(struct bytes definition);

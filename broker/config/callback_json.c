@@ -175,3 +175,11 @@ enum status callback_config_decode(struct callback_config *config, struct bytes 
     json_decref(object);
     return status == STATUS_OK ? status : error_wrap(error, "a callback's definition is not valid");
 }
+
+uint64_t callback_definition_changed_ms(struct bytes definition)
+{
+    json_t *object = json_loadb((const char *)definition.data, definition.size, 0, NULL);
+    uint64_t changed_ms = time_member(object, "changedMs");
+    json_decref(object);
+    return changed_ms;
+}

@@ -33,6 +33,13 @@ static struct bytes logged_definition(const struct op_call *call)
     return group ? group->callback : (struct bytes){0};
 }
 
+/* Of a callback of this name, even one that is deleted. 0 if there has been none. */
+static uint64_t last_change_ms(const struct op_call *call)
+{
+    return max_u64(callback_definition_changed_ms(logged_definition(call)),
+                   shared_settings_callback_changed_ms(call->core, call->request->group));
+}
+
 static bool is_in_file(const struct op_call *call)
 {
     ARRAY_EACH (config, call->ops->callback_runner->file)
@@ -85,12 +92,15 @@ enum status op_delete_callback(struct op_call *call, struct error *error)
     struct bytes name = call->request->group;
     if (!logged_definition(call).size)
         return is_in_file(call) ? refuse_for_file(call, error) : op_answer(call, NULL);
-    if (is_in_file(call)) /* whose callback needs the consumer group */
+    uint64_t changed_ms = last_change_ms(call);
+    if (is_in_file(call)) { /* whose callback needs the consumer group */
         core_append(call->core, &(struct record){.type = RECORD_CALLBACK, .group = name});
-    else
+        shared_settings_note_callback(call->core, name, changed_ms + 1);
+    } else {
         group_delete(call->core, name);
-    shared_settings_note(call->core,
-                         is_in_file(call) ? SHARED_GROUP_CALLBACK : SHARED_GROUP_DELETED, name);
+        shared_settings_note_callback_deletion(call->core, name, changed_ms);
+        shared_settings_note(call->core, SHARED_GROUP_DELETED, name);
+    }
     op_audit(call, "deleted the callback \"%.*s\"", BYTES_ARG(name));
     return op_answer(call, NULL);
 }
@@ -100,6 +110,7 @@ enum status op_delete_callback(struct op_call *call, struct error *error)
 struct edit {
     const struct set_callback_request *request;
     uint64_t now_ms;
+    uint64_t last_change_ms;
     bool existed;
     bool generated_secret;
     struct callback_config old; /* if it existed */
@@ -217,9 +228,11 @@ static enum status take_copy(const struct op_call *call, struct edit *edit, stru
         status = callback_config_decode(&edit->new, call->request->group, buffer_bytes(&definition),
                                         error);
     buffer_deinit(&definition);
-    if (edit->new.changed_ms < edit->old.changed_ms)
-        edit->new = edit->old;
-    return status;
+    TRY(status);
+    if (edit->new.changed_ms > edit->last_change_ms)
+        return STATUS_OK;
+    edit->new = edit->old;
+    return edit->existed ? STATUS_OK : refuse_unknown(call, error);
 }
 
 /* Sets `edit->new`. */
@@ -266,7 +279,7 @@ static enum status store(const struct op_call *call, struct edit *edit, struct e
     if (bytes_equal(buffer_bytes(&edit->definition), logged_definition(call)))
         return STATUS_OK;
     if (edit->request->change != CALLBACK_COPY) {
-        edit->new.changed_ms = max_u64(edit->now_ms, edit->old.changed_ms + 1);
+        edit->new.changed_ms = max_u64(edit->now_ms, edit->last_change_ms + 1);
         edit->definition.size = 0;
         callback_config_encode(&edit->definition, &edit->new);
     }
@@ -280,10 +293,7 @@ static enum status store(const struct op_call *call, struct edit *edit, struct e
     core_append(call->core, &(struct record){.type = RECORD_CALLBACK,
                                              .group = call->request->group,
                                              .callback = buffer_bytes(&edit->definition)});
-    if (edit->request->change == CALLBACK_COPY)
-        shared_settings_note_copy(call->core, call->request->group, edit->new.changed_ms);
-    else
-        shared_settings_note(call->core, SHARED_GROUP_CALLBACK, call->request->group);
+    shared_settings_note_callback(call->core, call->request->group, edit->new.changed_ms);
     op_audit(call, "%s the callback \"%s\", topic=%s, host=%s, paused=%s",
              !edit->existed       ? "made"
              : keeps_secret(edit) ? "changed"
@@ -315,6 +325,7 @@ enum status op_set_callback(struct op_call *call, struct error *error)
     struct edit *edit = NEW(struct edit);
     edit->request = REQUEST_OF(call, struct set_callback_request);
     edit->now_ms = clock_wall_ms(call->core->clock);
+    edit->last_change_ms = last_change_ms(call);
     enum status status = apply_request(call, edit, error);
     if (status == STATUS_OK)
         status = store(call, edit, error);

@@ -1,6 +1,8 @@
 /* shared_settings.c: a version is
  *
- *   | wall clock, in ms | count within that ms: 8 bits | hash of the broker name: 12 bits | */
+ *   | wall clock, in ms | count within that ms: 8 bits | hash of the broker name: 12 bits |
+ *
+ * A callback's has its `changed_ms` for the clock, and a hash of its definition in the rest. */
 #include "broker/core/consume/groups.h"
 #include "broker/core/store_view.h"
 #include "broker/core/topics.h"
@@ -11,6 +13,8 @@
 enum {
     COUNT_BITS = 8,
     NAME_BITS = 12,
+    WITHIN_MS_BITS = COUNT_BITS + NAME_BITS,
+    WITHIN_MS_MASK = (1 << WITHIN_MS_BITS) - 1,
 };
 
 static const struct topic blank_topic;
@@ -35,8 +39,20 @@ static uint64_t version_of(const struct core *core, struct key key)
     return setting_versions_find(&core_catalog(core)->setting_versions, bytes_of_text(key.text));
 }
 
+static struct key key_of_callback(struct bytes group)
+{
+    return key_of(SHARED_GROUP_CALLBACK, group, BYTES(""));
+}
+
+static struct key key_of_callback_deletion(struct bytes group)
+{
+    return key_of(SHARED_CALLBACK_DELETED, group, BYTES(""));
+}
+
 static uint64_t deletion_version(const struct core *core, const struct shared_setting *setting)
 {
+    if (strcmp(setting->field->name, SHARED_GROUP_CALLBACK) == 0)
+        return version_of(core, key_of_callback_deletion(setting->name));
     return version_of(core, key_of(setting->topic ? SHARED_TOPIC_DELETED : SHARED_GROUP_DELETED,
                                    setting->name, BYTES("")));
 }
@@ -53,9 +69,14 @@ static void log_version(struct core *core, struct key key, uint64_t version)
                                        .version = version});
 }
 
+static bool keeps_versions(const struct core *core)
+{
+    return !list_empty(&core->topology.groups) && core_format_level(core) >= FORMAT_LEVEL_2;
+}
+
 static void note(struct core *core, struct key key)
 {
-    if (list_empty(&core->topology.groups) || core_format_level(core) < FORMAT_LEVEL_2)
+    if (!keeps_versions(core))
         return;
     uint64_t time = max_u64(clock_wall_ms(core->clock) << COUNT_BITS,
                             (core_catalog(core)->setting_versions.highest >> NAME_BITS) + 1);
@@ -85,15 +106,27 @@ void shared_settings_note_mode(struct core *core, struct bytes group, struct byt
     note(core, key_of(SHARED_GROUP_MODE, group, topic));
 }
 
-/* Its version is below the original's, unless the copy would then lose to a deletion that came
- * before it. That happens when this broker group's clock is ahead of the other's. */
-void shared_settings_note_copy(struct core *core, struct bytes group, uint64_t changed_ms)
+void shared_settings_note_callback(struct core *core, struct bytes group, uint64_t changed_ms)
 {
-    struct key key = key_of(SHARED_GROUP_CALLBACK, group, BYTES(""));
-    uint64_t deletion = deletion_version(core, &(struct shared_setting){.name = group});
-    uint64_t version = max_u64(changed_ms << (COUNT_BITS + NAME_BITS), deletion + 1);
-    if (version > version_of(core, key))
-        log_version(core, key, version);
+    uint64_t hash = placement_hash(catalog_group(core_catalog(core), group)->callback);
+    if (keeps_versions(core))
+        log_version(core, key_of_callback(group),
+                    changed_ms << WITHIN_MS_BITS | (hash & WITHIN_MS_MASK));
+}
+
+void shared_settings_note_callback_deletion(struct core *core, struct bytes group,
+                                            uint64_t changed_ms)
+{
+    if (keeps_versions(core))
+        log_version(core, key_of_callback_deletion(group),
+                    changed_ms << WITHIN_MS_BITS | WITHIN_MS_MASK);
+}
+
+uint64_t shared_settings_callback_changed_ms(const struct core *core, struct bytes group)
+{
+    uint64_t version = max_u64(version_of(core, key_of_callback(group)),
+                               version_of(core, key_of_callback_deletion(group)));
+    return version >> WITHIN_MS_BITS;
 }
 
 /* ---- Values ---- */
@@ -129,6 +162,11 @@ static bool is_group_deletion(struct bytes key)
     return bytes_start_with(key, BYTES(SHARED_GROUP_DELETED " "));
 }
 
+static bool is_callback_deletion(struct bytes key)
+{
+    return bytes_start_with(key, BYTES(SHARED_CALLBACK_DELETED " "));
+}
+
 static json_t *default_of(const struct core *core, struct shared_setting setting)
 {
     setting.topic = &blank_topic;
@@ -162,16 +200,14 @@ static json_t *item_of(const struct core *core, const struct shared_setting *set
                      (json_int_t)version, "value", setting->field->read(core, setting));
 }
 
-/* The value of a consumer group's deletion is the callback that has been made since, if any. The
- * deletion of a topic is not passed on: another broker group may have refused it for the sake of
- * its timers. */
+/* The deletion of a topic is not passed on: another broker group may have refused it for the sake
+ * of its timers. */
 json_t *shared_settings_item(const struct core *core, const struct setting_version *entry)
 {
+    if (is_group_deletion(entry->key) || is_callback_deletion(entry->key))
+        return json_pack("{sosI}", "key", json_of_bytes(entry->key), "version",
+                         (json_int_t)entry->version);
     struct shared_setting setting = setting_of(core, entry->key);
-    if (is_group_deletion(entry->key))
-        return json_pack("{sosIso}", "key", json_of_bytes(entry->key), "version",
-                         (json_int_t)entry->version, "value",
-                         json_of_bytes(setting.group->callback));
     if (!setting.field || setting.topic == &blank_topic ||
         entry->version < deletion_version(core, &setting))
         return NULL;
@@ -244,20 +280,24 @@ static enum status reset_if_older(struct core *core, struct shared_setting setti
     return status;
 }
 
-/* A callback's consumer group goes with it. Any other keeps its offsets, since consumers may have
- * made it anew in the meantime. `successor` is known to be later, whatever the clocks say. */
-static enum status take_deletion(struct core *core, struct shared_setting setting, uint64_t version,
-                                 struct bytes successor, struct error *error)
+/* Its consumer group goes with it. */
+static void take_callback_deletion(struct core *core, struct shared_setting setting,
+                                   uint64_t version)
 {
-    if (setting.group->callback.size) {
-        if (bytes_equal(setting.group->callback, successor) ||
-            version_of(core, key_of(SHARED_GROUP_CALLBACK, setting.name, BYTES(""))) > version)
-            return STATUS_OK;
-        group_delete(core, setting.name);
-        log_event(core->logger, LOG_INFO, "deleted the callback \"%.*s\", as another group has",
-                  BYTES_ARG(setting.name));
+    if (!setting.group->callback.size || version_of(core, key_of_callback(setting.name)) > version)
+        return;
+    group_delete(core, setting.name);
+    log_event(core->logger, LOG_INFO, "deleted the callback \"%.*s\", as another group has",
+              BYTES_ARG(setting.name));
+}
+
+/* The consumer group keeps its offsets, since consumers may have made it anew in the meantime. A
+ * callback's keeps its settings too: it ends only by take_callback_deletion. */
+static enum status take_group_deletion(struct core *core, struct shared_setting setting,
+                                       uint64_t version, struct error *error)
+{
+    if (setting.group->callback.size)
         return STATUS_OK;
-    }
     SHARED_FIELD_EACH(field, shared_group_fields)
     {
         setting.field = field;
@@ -278,24 +318,41 @@ static bool may_be_forgotten(const struct core *core, uint64_t version)
     return HASH_COUNT(oldest) == SETTING_VERSIONS_MAX && version < oldest->version;
 }
 
+static enum status take_deletion(struct core *core, struct bytes text, uint64_t version,
+                                 struct error *error)
+{
+    struct shared_setting setting = setting_of(core, text);
+    bool of_callback = is_callback_deletion(text);
+    struct key key = key_of(of_callback ? SHARED_CALLBACK_DELETED : SHARED_GROUP_DELETED,
+                            setting.name, BYTES(""));
+    if (version <= version_of(core, key) || may_be_forgotten(core, version))
+        return STATUS_OK;
+    if (of_callback)
+        take_callback_deletion(core, setting, version);
+    else
+        TRY(take_group_deletion(core, setting, version, error));
+    log_version(core, key, version);
+    return STATUS_OK;
+}
+
 enum status shared_settings_take(struct core *core, const json_t *item, struct error *error)
 {
     struct bytes text = json_bytes(json_object_get(item, "key"));
     const json_t *value = json_object_get(item, "value");
     uint64_t version = (uint64_t)json_integer_value(json_object_get(item, "version"));
+    if (is_group_deletion(text) || is_callback_deletion(text))
+        return take_deletion(core, text, version, error);
     struct shared_setting setting = setting_of(core, text);
-    if (!setting.field && !is_group_deletion(text))
+    if (!setting.field)
         return STATUS_OK;
 
-    struct key key = setting.field ? key_of_setting(&setting)
-                                   : key_of(SHARED_GROUP_DELETED, setting.name, BYTES(""));
+    struct key key = key_of_setting(&setting);
     uint64_t own = max_u64(version_of(core, key), deletion_version(core, &setting));
-    if (!version && !own && setting.field && is_default(core, &setting))
+    if (!version && !own && is_default(core, &setting))
         return set_value(core, setting, value, error);
     if (version <= own || may_be_forgotten(core, version))
         return STATUS_OK;
-    TRY(setting.field ? set_value(core, setting, value, error)
-                      : take_deletion(core, setting, version, json_bytes(value), error));
+    TRY(set_value(core, setting, value, error));
     log_version(core, key, version);
     return STATUS_OK;
 }

@@ -6,7 +6,11 @@
  * change (broker/forward/settings_sync.h), and the higher version wins. A setting that was made
  * while its broker group was alone has version 0, and replaces only a default.
  *
- * A deletion has a version too, so that no older setting brings back what was deleted. */
+ * A deletion has a version too, so that no older setting brings back what was deleted.
+ *
+ * A request changes or deletes a callback in every broker group, whose clocks differ. So its
+ * version follows from its definition, and that of its deletion from the definition that is
+ * deleted. Both are then the same everywhere, and no deletion outranks what was made after it. */
 #pragma once
 
 #include <jansson.h>
@@ -28,6 +32,7 @@
 #define SHARED_GROUP_RETRY_QUEUES "retryQueueNums"
 #define SHARED_GROUP_CALLBACK     "callback"
 #define SHARED_GROUP_DELETED      "deleted"
+#define SHARED_CALLBACK_DELETED   "callback.deleted"
 
 /* Call these after a request has set that field of a topic or a consumer group, and before it is
  * answered. They do nothing in a broker group that is alone, or is below format level 2. */
@@ -36,8 +41,13 @@ void shared_settings_note_config(struct core *core, struct bytes topic, struct t
                                  struct topic_config after);
 void shared_settings_note_mode(struct core *core, struct bytes group, struct bytes topic);
 
-/* The same for the copy of a callback that another broker group has changed at that time. */
-void shared_settings_note_copy(struct core *core, struct bytes group, uint64_t changed_ms);
+/* The same for a callback. `changed_ms` is that of the definition which is made, or deleted. */
+void shared_settings_note_callback(struct core *core, struct bytes group, uint64_t changed_ms);
+void shared_settings_note_callback_deletion(struct core *core, struct bytes group,
+                                            uint64_t changed_ms);
+
+/* That of the latest definition that has been noted or taken, even if it is deleted; or 0. */
+uint64_t shared_settings_callback_changed_ms(const struct core *core, struct bytes group);
 
 /* Between broker groups a setting travels as an item: {"key", "version", "value"}. */
 

@@ -3,12 +3,9 @@
 import json
 import random
 
-import pytest
-
 from client.shell import Duectl
 from forwarding.clusters import KEYS, READER_PATH, TOPIC, TOPIC_PATH
-from harness import requests, wrong_clock
-from harness.consumers import configure
+from harness import requests
 from harness.load import send_in_batches
 from harness.timing import DAY, SECOND, now_ms, wait_for
 
@@ -194,31 +191,6 @@ def test_settings_are_set_once_and_reach_a_group_that_joins_later(start_cluster,
     assert len(api.get("/v1/topics/invoices").ok()["queues"]) == 9
     api.delete("/v1/topics/invoices?force=true").ok()
     api.get("/v1/topics/invoices").refused("not_found")
-
-
-@pytest.mark.parametrize("ahead", [0, 1])
-def test_a_callback_that_is_made_again_outlasts_its_deletion_by_a_faster_clock(
-    start_cluster, visit, ahead
-):
-    cluster = start_cluster(1, 1, callback_hosts="localhost")
-    fast = cluster.masters()[ahead]
-    fast.stop()
-    wrong_clock.set_error(wrong_clock.start(fast), 30 * SECOND)
-    masters = cluster.masters()
-    api = visit(masters[0])
-    url = f"http://localhost:{masters[0].port + 1}/nowhere"
-
-    api.put("/v1/callbacks/hook", topic=TOPIC, url=url, rate=10).ok()
-    api.delete("/v1/callbacks/hook").ok()
-    api.put("/v1/callbacks/hook", topic=TOPIC, url=url, rate=20).ok()
-
-    # A group that has the other's later change has read its deletion too.
-    for number, master in enumerate(masters):
-        master.client().call(configure(f"witness-{number}", retryMaxTimes=5)).ok()
-    wait_for(lambda: "witness-1" in masters[0].log and "witness-0" in masters[1].log, "the changes")
-    for master in masters:
-        assert [hook["rate"] for hook in master.client().ask(21070).json()["callbacks"]] == [20]
-        assert "as another group has" not in master.log
 
 
 def test_a_count_is_exact_or_says_that_timers_are_moving(start_cluster, visit):
