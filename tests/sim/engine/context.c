@@ -233,10 +233,9 @@ void context_await_calm(struct context *context)
         sim_disk_halt_at(&node->disk, 0);
         node->disk.fail_at_call = 0;
     }
-    ARRAY_EACH (each, &context->nodes) {
-        struct node *node = *each;
-        SIM_AWAIT(context->sim, node_running(node) && !node->disk.halted);
-        node->recovery_fault_one_in = recovery_odds[node->net.number];
-    }
-    sim_await_calm(context->sim);
+    ARRAY_EACH (each, &context->nodes)
+        SIM_AWAIT(context->sim, node_running(*each) && !(*each)->disk.halted);
+    sim_await_calm(context->sim); /* a failing disk may still cause restarts in this time */
+    ARRAY_EACH (each, &context->nodes)
+        (*each)->recovery_fault_one_in = recovery_odds[(*each)->net.number];
 }
