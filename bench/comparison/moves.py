@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from comparison import remoting
 from comparison.group import WAIT_S, place
+from comparison.syncs import Syncs
 from comparison.systems import DIES_WITH_PARENT, MeasurementError, Server
 from comparison.trial import IN_BATCHES, Copies, Figure, Row, Trial, faults, percentiles
 from comparison.watch import MB, Watch
@@ -58,6 +59,7 @@ def _under_traffic(trial: Trial, old: Server, topic: str, count: int) -> Iterato
             lambda: _replaced(old) >= count // HANDLE_ONE_IN or duebench.poll() is not None,
         )
         old.wait_until_quiet()
+        syncs = Syncs(old), Syncs(new)
         _begin_phase(duebench, "before")
         time.sleep(trial.seconds(BEFORE_S))
         yield _move(trial, duebench, "rebalance")
@@ -67,6 +69,7 @@ def _under_traffic(trial: Trial, old: Server, topic: str, count: int) -> Iterato
     for phase in ("before", "rebalance", "drain"):
         yield from percentiles(report[f"{phase}Ms"], "p50", "p99", "max", of=f"{phase}: request")
     yield from percentiles(report["latenessMs"], "p99", "max", of="near timers' lateness")
+    yield Figure("slowest sync, at most", max(each.bound_ms() for each in syncs), "ms")
     yield Figure("requests by an old handle", report["byHandle"])
     yield Figure("refused", report["refused"], is_fault=True)
     yield from faults(report, "lost", "twice", "early", of="near timers")

@@ -1,19 +1,16 @@
 """The rows of the comparison: what is done to a running system, and the figures that it gives."""
 
-import json
-import math
 import operator
 import time
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
-from comparison import remoting, usage
+from comparison import usage
 from comparison.limit import share_of_limit
-from comparison.systems import Kind, MeasurementError, Server
+from comparison.syncs import Syncs
+from comparison.systems import Kind, MeasurementError
 from comparison.trial import Copies, Figure, Row, Trial, duration, faults, percentiles
 
 
@@ -30,34 +27,21 @@ def idle(trial: Trial) -> list[Figure]:
     ]
 
 
-def _syncs(server: Server) -> Any:
-    return json.loads(server.call(remoting.RATES).body)["histograms"]["syncs"]
-
-
-def _sync_p99(before: Any, after: Any) -> Figure:
-    """The upper bound of its bucket in the broker's histogram."""
-    totals = list(accumulate(map(operator.sub, after["buckets"], before["buckets"])))
-    bounds_us = [*after["boundsUs"], math.inf]
-    return Figure(
-        "sync p99, at most", bounds_us[bisect_left(totals, 0.99 * totals[-1])] / 1000, "ms"
-    )
-
-
 def _over_shares(times_ms: list[float]) -> tuple[tuple[float, float], ...]:
     """From duebench's times at each thousandth, the per cent of all that had come by each."""
     return tuple((time_ms, per_mille / 10) for per_mille, time_ms in enumerate(times_ms))
 
 
 def lateness(trial: Trial, rate: int) -> Iterator[Figure]:
-    before = _syncs(trial.server) if trial.server.system.kind is Kind.DUEMQ else None
+    syncs = Syncs(trial.server) if trial.server.system.kind is Kind.DUEMQ else None
     report = trial.run("lateness", f"--rate={rate}", f"--duration={duration(trial.seconds(15))}")
     if report["sendRate"] < 0.95 * rate:
         yield Figure("kept up only", report["sendRate"], "/s")
     median, *tail = percentiles(report["latenessMs"], "p50", "p99", "p99.9", "max")
     yield replace(median, curve=_over_shares(report["latenessCurveMs"]))
     yield from tail
-    if before:
-        yield _sync_p99(before, _syncs(trial.server))
+    if syncs:
+        yield Figure("sync p99, at most", syncs.bound_ms(0.99), "ms")
     yield from faults(report, "early")
 
 

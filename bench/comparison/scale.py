@@ -7,6 +7,7 @@ from functools import partial
 
 from comparison import backlog, rows
 from comparison.limit import share_of_limit
+from comparison.syncs import Syncs
 from comparison.systems import CLAIM_COUNT, MeasurementError
 from comparison.trial import IN_BATCHES, Figure, Row, Trial, duration, faults, percentiles
 from comparison.watch import MB, Watch
@@ -129,11 +130,13 @@ def fairness(trial: Trial, _: Watch) -> Iterator[Figure]:
         ("keyed sends:", "fair-sends", None, for_a_while),
     ):
         run = partial(trial.run, workload, *options)
+        syncs = Syncs(trial.server)
         report = run() if load_s is None else trial.with_lead(load_s, run)
         yield Figure(f"{name} the busy topic", report["busyRate"], "/s")
         yield from percentiles(report["sendMs"], "p99", "max", of=f"{name} others' sends")
         yield from percentiles(report["cancelMs"], "p99", "max", of=f"{name} others' cancels")
         yield from percentiles(report["latenessMs"], "p99", "max", of=f"{name} others' lateness")
+        yield Figure(f"{name} slowest sync, at most", syncs.bound_ms(), "ms")
         yield from faults(report, of=name)
 
 

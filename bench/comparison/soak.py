@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from typing import Any
 
+from comparison.syncs import Syncs
 from comparison.trial import Figure, Row, Trial, duration, faults, percentiles
 
 RATE = 20_000
@@ -22,6 +23,7 @@ def _worst(name: str, peaks: Any) -> Figure:
 def soak(trial: Trial) -> Iterator[Figure]:
     """Nothing samples the broker meanwhile, since that would compete with it."""
     lasts_s = min(trial.seconds(1800), trial.time_limit_s)
+    syncs = Syncs(trial.server)
     report = trial.run("lateness", f"--rate={RATE}", f"--duration={duration(lasts_s)}", "--commit")
     yield Figure("lasted", lasts_s, "s")
     yield Figure("rate", report["sendRate"], "/s")
@@ -29,6 +31,7 @@ def soak(trial: Trial) -> Iterator[Figure]:
     yield _worst("worst lateness", report["worstLateness"])
     yield from percentiles(report["answerMs"], "p50", "p99", "p99.9", of="sends")
     yield _worst("slowest send", report["worstAnswers"])
+    yield Figure("slowest sync, at most", syncs.bound_ms(), "ms")
     yield _worst("duebench's own longest pause", report["worstOwnPauses"])
     yield from faults(report, "lost", "early")
 
