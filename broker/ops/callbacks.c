@@ -99,7 +99,7 @@ enum status op_delete_callback(struct op_call *call, struct error *error)
     } else {
         group_delete(call->core, name);
         shared_settings_note_callback_deletion(call->core, name, changed_ms);
-        shared_settings_note(call->core, SHARED_GROUP_DELETED, name);
+        shared_settings_note(call->core, SHARED_GROUP_DELETED, name); /* for its other settings */
     }
     op_audit(call, "deleted the callback \"%.*s\"", BYTES_ARG(name));
     return op_answer(call, NULL);

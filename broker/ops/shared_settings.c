@@ -3,6 +3,7 @@
  *   | wall clock, in ms | count within that ms: 8 bits | hash of the broker name: 12 bits |
  *
  * A callback's has its `changed_ms` for the clock, and a hash of its definition in the rest. */
+#include "broker/config/callback_config.h"
 #include "broker/core/consume/groups.h"
 #include "broker/core/store_view.h"
 #include "broker/core/topics.h"
@@ -71,7 +72,9 @@ static void log_version(struct core *core, struct key key, uint64_t version)
 
 static bool keeps_versions(const struct core *core)
 {
-    return !list_empty(&core->topology.groups) && core_format_level(core) >= FORMAT_LEVEL_2;
+    bool has_shared =
+        !list_empty(&core->topology.groups) || core_catalog(core)->setting_versions.entries;
+    return has_shared && core_format_level(core) >= FORMAT_LEVEL_2;
 }
 
 static void note(struct core *core, struct key key)
@@ -284,24 +287,31 @@ static enum status reset_if_older(struct core *core, struct shared_setting setti
 static void take_callback_deletion(struct core *core, struct shared_setting setting,
                                    uint64_t version)
 {
-    if (!setting.group->callback.size || version_of(core, key_of_callback(setting.name)) > version)
+    struct bytes definition = setting.group->callback;
+    if (!definition.size || callback_definition_changed_ms(definition) > version >> WITHIN_MS_BITS)
         return;
     group_delete(core, setting.name);
     log_event(core->logger, LOG_INFO, "deleted the callback \"%.*s\", as another group has",
               BYTES_ARG(setting.name));
 }
 
-/* The consumer group keeps its offsets, since consumers may have made it anew in the meantime. A
- * callback's keeps its settings too: it ends only by take_callback_deletion. */
+/* These end only with the callback. */
+static bool is_set_by_callback(const struct shared_setting *setting)
+{
+    const char *name = setting->field->name;
+    return setting->group->callback.size &&
+           (strcmp(name, SHARED_GROUP_CALLBACK) == 0 || strcmp(name, SHARED_GROUP_RETRIES) == 0);
+}
+
+/* The consumer group keeps its offsets, since consumers may have made it anew in the meantime. */
 static enum status take_group_deletion(struct core *core, struct shared_setting setting,
                                        uint64_t version, struct error *error)
 {
-    if (setting.group->callback.size)
-        return STATUS_OK;
     SHARED_FIELD_EACH(field, shared_group_fields)
     {
         setting.field = field;
-        TRY(reset_if_older(core, setting, version, error));
+        if (!is_set_by_callback(&setting))
+            TRY(reset_if_older(core, setting, version, error));
     }
     HASH_EACH (mode, setting.group->modes) {
         /* The reset frees the mode, and its topic's name. */
@@ -325,11 +335,11 @@ static enum status take_deletion(struct core *core, struct bytes text, uint64_t 
     bool of_callback = is_callback_deletion(text);
     struct key key = key_of(of_callback ? SHARED_CALLBACK_DELETED : SHARED_GROUP_DELETED,
                             setting.name, BYTES(""));
+    if (of_callback) /* even if its version is forgotten, since that is as old as the callback */
+        take_callback_deletion(core, setting, version);
     if (version <= version_of(core, key) || may_be_forgotten(core, version))
         return STATUS_OK;
-    if (of_callback)
-        take_callback_deletion(core, setting, version);
-    else
+    if (!of_callback)
         TRY(take_group_deletion(core, setting, version, error));
     log_version(core, key, version);
     return STATUS_OK;

@@ -4,13 +4,14 @@
  * Each has a key, "FIELD NAME" or "mode GROUP TOPIC". A broker group that changes one gives it a
  * version, which rises with the time and is above all that the group has seen. The others read the
  * change (broker/forward/settings_sync.h), and the higher version wins. A setting that was made
- * while its broker group was alone has version 0, and replaces only a default.
+ * before its broker group had met another has version 0, and replaces only a default.
  *
  * A deletion has a version too, so that no older setting brings back what was deleted.
  *
  * A request changes or deletes a callback in every broker group, whose clocks differ. So its
  * version follows from its definition, and that of its deletion from the definition that is
- * deleted. Both are then the same everywhere, and no deletion outranks what was made after it. */
+ * deleted. Both are then the same everywhere, and a group that has seen the deletion makes the
+ * next callback of that name above it. */
 #pragma once
 
 #include <jansson.h>
@@ -35,7 +36,8 @@
 #define SHARED_CALLBACK_DELETED   "callback.deleted"
 
 /* Call these after a request has set that field of a topic or a consumer group, and before it is
- * answered. They do nothing in a broker group that is alone, or is below format level 2. */
+ * answered. They do nothing in a broker group that has always been alone, or is below format
+ * level 2. */
 void shared_settings_note(struct core *core, const char *field, struct bytes name);
 void shared_settings_note_config(struct core *core, struct bytes topic, struct topic_config before,
                                  struct topic_config after);
@@ -46,7 +48,7 @@ void shared_settings_note_callback(struct core *core, struct bytes group, uint64
 void shared_settings_note_callback_deletion(struct core *core, struct bytes group,
                                             uint64_t changed_ms);
 
-/* That of the latest definition that has been noted or taken, even if it is deleted; or 0. */
+/* The `changed_ms` of the latest definition that has a version, even if it is deleted; or 0. */
 uint64_t shared_settings_callback_changed_ms(const struct core *core, struct bytes group);
 
 /* Between broker groups a setting travels as an item: {"key", "version", "value"}. */

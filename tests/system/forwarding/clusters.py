@@ -21,9 +21,9 @@ class Cluster:
             with closing(master.client()) as client:
                 client.create_topic(TOPIC)
 
-    def add_group(self, size=1):
+    def add_group(self, size=1, name=None):
         """Returns once every node knows of every group."""
-        name = f"broker-{'abcd'[len(self.groups)]}"
+        name = name or f"broker-{'abcd'[len(self.groups)]}"
         group = self._new_group(**self._flags, broker_name=name, min_in_sync=min(size, 2))
         self.groups.append(group.grow(size))
         for node in (node for group in self.groups for node in group.nodes if node.runs):

@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from client.shell import Duectl
 from forwarding.clusters import TOPIC
 from harness import wrong_clock
 from harness.consumers import configure
@@ -51,7 +52,7 @@ def test_a_callback_that_is_made_again_outlasts_its_deletion(start_cluster, visi
     api.patch(PATH, rate=30).ok()
 
     assert settled_rates(masters) == [[30], [30]]
-    assert not any(TOOK_DELETION in master.log for master in masters)
+    assert all(TOOK_DELETION not in each.log.rpartition("made the callback")[2] for each in masters)
 
 
 @pytest.mark.parametrize("is_made_again", [False, True])
@@ -68,6 +69,23 @@ def test_a_group_that_was_away_deletes_the_old_callback(start_cluster, visit, is
 
     assert settled_rates(masters) == [[20] if is_made_again else []] * 3
     assert TOOK_DELETION in away.log
+
+
+def test_a_callback_of_a_group_that_is_alone_again_reaches_one_that_joins(start_cluster, visit):
+    cluster = start_cluster(1, 1, callback_hosts="localhost")
+    first, second = cluster.masters()
+    api = visit(first)
+    api.put(PATH, **keys(first, 10)).ok()
+    api.delete(PATH).ok()
+    Duectl(first.address).run("cluster", "drain", "broker-b")
+    second.stop()
+    cluster.groups.pop()
+    first.await_place(lambda place: not place.get("others"))
+
+    api.put(PATH, **keys(first, 20)).ok()
+    cluster.add_group(name="broker-c")
+
+    assert settled_rates(cluster.masters()) == [[20], [20]]
 
 
 def test_a_late_copy_does_not_bring_a_deleted_callback_back(start_cluster, visit):
