@@ -38,11 +38,15 @@ static uint64_t correct_repeat(struct core *core, struct timer_key key, struct t
                                uint64_t now_ms)
 {
     struct repeat *repeat = &timer->repeat;
+    /* An occurrence that was missed waits under a later time than its own. */
+    uint64_t own_ms = timer_due_ms(key, timer);
+    if (own_ms <= now_ms + CLOCK_STEP_MS)
+        return own_ms < key.due_ms ? own_ms : NEVER;
     if (repeat->every_ms) {
         if (key.due_ms <= now_ms + repeat->every_ms + CLOCK_STEP_MS)
             return NEVER;
         uint64_t from_ms = max_u64(now_ms + 1, repeat->start_ms + repeat->shift_ms);
-        uint64_t due_ms = from_ms + minus_u64(key.due_ms, from_ms) % repeat->every_ms;
+        uint64_t due_ms = from_ms + minus_u64(own_ms, from_ms) % repeat->every_ms;
         repeat->planned_ms = minus_u64(due_ms, repeat->every_ms);
         return due_ms < key.due_ms ? due_ms : NEVER;
     }

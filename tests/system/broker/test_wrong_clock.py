@@ -16,6 +16,7 @@ from harness.timing import DAY, HOUR, MINUTE, SECOND, YEAR, wait_for
 from harness.wrong_clock import accept, await_issues, issues, set_error
 
 TOPIC = "orders"
+TOPIC_CONTROL = 21050
 
 
 @pytest.fixture
@@ -225,6 +226,28 @@ def test_repeats_are_due_within_a_period_once_a_false_future_is_put_right(broker
         offset = client.max_offset(TOPIC)
         broker.step_clock(HOUR)
         wait_for(lambda o=offset: b"hourly" in bodies(client.contents(TOPIC))[o:], "a firing")
+
+
+@pytest.mark.parametrize("passed_ms", [0, 10 * DAY])
+def test_a_repeat_that_was_catching_up_in_a_false_future_keeps_its_times(broker, passed_ms):
+    client = broker.client()
+    start_ms = broker.now_ms() + HOUR
+    until_ms = start_ms + 100 * HOUR
+    rule = {"DUE_EVERY": "1h", "DUE_START": start_ms, "DUE_UNTIL": until_ms, "DUE_MISSED": "all"}
+    client.send(TOPIC, b"hourly", DUE_KEY="hourly", **rule).ok()
+    client.ask(TOPIC_CONTROL, topic=TOPIC, paused="true", rate=1).ok()
+    broker.step_clock(passed_ms)
+    believe_a_wrong_clock(broker, YEAR + MINUTE)
+    client.ask(TOPIC_CONTROL, topic=TOPIC, paused="false").ok()
+    client.receive(TOPIC, 1)
+    client.ask(TOPIC_CONTROL, topic=TOPIC, paused="true").ok()
+
+    believe_a_wrong_clock(broker, 0)
+
+    wait_for(lambda: "rescheduled 1 timer" in broker.log, "the repeat to be planned again")
+    due_ms = int(control.shown(client, TOPIC, key="hourly").record.properties["TIMER_DELIVER_MS"])
+    assert due_ms in range(start_ms, until_ms + 1, HOUR)
+    assert due_ms <= broker.now_ms() + HOUR
 
 
 def test_pops_retries_and_transactions_of_a_false_future_come_back(new_broker):
