@@ -15,7 +15,7 @@ def run(*command: str | Path, check: bool = True) -> str:
     result = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
     )
-    assert result.returncode == 0 or not check, (result.stdout + result.stderr)[-20000:]
+    assert result.returncode == 0 or not check, result.stdout[-15000:] + result.stderr[-5000:]
     return result.stdout
 
 

@@ -107,7 +107,7 @@ def test_a_batch_becomes_consecutive_messages(client, topic, code):
 
     answer = client.call(request).ok()
 
-    records = client.receive(topic, 3, offset=1)
+    records = client.receive(topic, 4)[1:]
     assert bodies(records) == numbered(3)
     assert [record.properties["TAGS"] for record in records] == ["0", "1", "2"]
     assert answer.number("queueOffset") == 1

@@ -37,5 +37,6 @@ def test_memory_descriptors_and_disk_stay_flat_for_half_an_hour(new_broker, star
     third = SAMPLES // 3
     for name in ("memory", "descriptors", "disk"):
         assert mean(samples[name][-third:]) < 1.15 * mean(samples[name][third:-third]), name
-    # A cancel leaves a receipt for an hour, which is longer than this runs.
-    assert samples["key index"][-1] * MB < 8 * MB + 200 * history.counts["cancelled"]
+    # A key's entry stays for an hour after its timer, which is longer than this runs. Most timers
+    # here have a key, and the manual allows 200 bytes for each.
+    assert samples["key index"][-1] * MB < 150 * history.counts["accepted"]
