@@ -109,7 +109,7 @@ enum status ini_read(struct bytes text, const char *path, pair_taker *take, void
                      struct error *error)
 {
     struct reading reading = {.take = take, .context = context, .rest = text, .error = error};
-    ini_max_line = LINE_BYTES_MAX + 1;
+    ini_max_line = LINE_BYTES_MAX + 2; /* inih 59 skips what follows a line that fills its buffer */
     ini_stop_on_first_error = true;
     ini_allow_multiline = false;       /* indentation means nothing */
     ini_allow_inline_comments = false; /* inih would find comments inside quotes */
