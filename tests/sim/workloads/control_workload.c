@@ -52,6 +52,8 @@ void control_workload_close(struct control_workload *workload)
     control_client_await(&workload->control_client);
     control_client_deinit(&workload->control_client);
     admin_delete_topic(&workload->world->admin, &workload->topic);
+    if (workload->world->fleet.mode != FLEET_ALONE) /* a deposed master still has the topic */
+        sim_await_calm(&workload->world->sim);
     history_deinit(&workload->history);
     free(workload);
 }
