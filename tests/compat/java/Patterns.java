@@ -109,7 +109,8 @@ public final class Patterns {
         String topic = command.getString("topic");
         DefaultMQProducer producer = started(new DefaultMQProducer(topic + "-asker"));
         Message question = message(topic, command.getString("body"));
-        byte[] answer = producer.request(question, Producer.TIMEOUT_MS).getBody();
+        // RocketMQ may refuse a new consumer's pulls until its next heartbeat, 30 s later.
+        byte[] answer = producer.request(question, 2 * Producer.TIMEOUT_MS).getBody();
         return new JSONObject().fluentPut("body", new String(answer, StandardCharsets.UTF_8));
     }
 
