@@ -82,11 +82,11 @@ static bool write_back_has_failed;
 static bool owner_was_told;
 
 /* Stands in for the C library's. As Linux does, it reports a failure once to each descriptor. */
-int fsync(int descriptor)
+int fsync(int fd)
 {
-    bool is_owner = descriptor == folder.descriptor;
+    bool is_owner = fd == folder.descriptor;
     if (!write_back_has_failed || (is_owner && owner_was_told))
-        return (int)syscall(SYS_fsync, descriptor);
+        return (int)syscall(SYS_fsync, fd);
     owner_was_told |= is_owner;
     errno = EIO;
     return -1;
