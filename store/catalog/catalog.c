@@ -147,6 +147,8 @@ static bool apply_to_topic(struct catalog *catalog, struct topic *topic,
             /* Timers expire in the order in which they would fire, so they need no tombstones. */
             fired_watermark_advance(&topic->fired, record->key, record->position);
             COUNT(catalog, topic, expired);
+            if (record->more) /* as it is when a repeat's next occurrence follows */
+                topic->repeat_fired_ms = max_u64(topic->repeat_fired_ms, record->time_ms);
             return true;
         }
         if (record->reason == CANCEL_REPLACED)

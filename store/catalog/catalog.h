@@ -52,7 +52,7 @@ struct topic {
     struct timer_counts counts;
     fired_watermark fired;
     uint64_t moved_tokens_ms; /* when the last token that a RECORD_CANCEL_TOKEN moved expires */
-    uint64_t repeat_fired_ms; /* the latest time at which a repeat has fired */
+    uint64_t repeat_fired_ms; /* the latest time at which a repeat has fired or expired */
     UT_hash_handle hh;
     UT_hash_handle by_name;
 };

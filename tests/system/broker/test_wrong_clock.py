@@ -250,6 +250,21 @@ def test_a_repeat_that_was_catching_up_in_a_false_future_keeps_its_times(broker,
     assert due_ms <= broker.now_ms() + HOUR
 
 
+def test_a_repeat_that_only_expired_in_a_false_future_is_due_within_a_period(broker):
+    client = broker.client()
+    client.send(TOPIC, b"hourly", DUE_KEY="hourly", DUE_EVERY="1h", DUE_EXPIRE="5m").ok()
+    believe_a_wrong_clock(broker, YEAR + 30 * MINUTE)
+    wait_for(lambda: client.status()["timers"]["expired"], "the occurrence to expire")
+    assert client.max_offset(TOPIC) == 0
+
+    believe_a_wrong_clock(broker, 0)
+
+    def is_near():
+        return control.shown(client, TOPIC, key="hourly").fires_ms <= broker.now_ms() + HOUR
+
+    wait_for(is_near, "the repeat to be planned again")
+
+
 def test_pops_retries_and_transactions_of_a_false_future_come_back(new_broker):
     broker = wrong_clock.start(new_broker(transaction_timeout="1h"))
     client = broker.client()
