@@ -5,8 +5,8 @@
 #define POLL_US_MAX (8 * SECOND_US)
 
 /* Within a group, the queue gives the order. Between groups the times do, unless the clock has been
- * set back by more than they differ. A later request's timer must then be the later to fire, and so
- * must a repeat's occurrence with fewer left. */
+ * set back by more than they differ. A later request's timer must then be the later to fire, and a
+ * repeat's first delivery is the one with the sender's unique key. */
 static bool fired_before(const struct sim *sim, const struct firing *new, const struct firing *old)
 {
     const struct observation *a = &new->observation;
@@ -18,8 +18,9 @@ static bool fired_before(const struct sim *sim, const struct firing *new, const 
         return true;
     if (a->message != b->message)
         return a->message->id < b->message->id;
-    return a->times_left != b->times_left ? a->times_left > b->times_left
-                                          : new->store_ms < old->store_ms;
+    if (new->has_senders_unique_key != old->has_senders_unique_key)
+        return new->has_senders_unique_key;
+    return new->store_ms < old->store_ms;
 }
 
 static void take_delivery(struct cluster_consumer *consumer, const struct delivery *delivery)
@@ -41,8 +42,10 @@ static void take_answer(struct call *call, const struct frame *response)
     const struct peer *peer = &consumer->peer;
     bool found = response && response->code == RESPONSE_OK;
     sim_thread_wake_in(&consumer->thread, found ? 0 : between(&peer->sim->random, 0, POLL_US_MAX));
+    if (!response || response->code == RESPONSE_PULL_AGAIN) /* retention has overtaken the read */
+        return;
     /* A group that has just started has yet to hear of the topic. */
-    if (!response || (response->code == RESPONSE_NO_TOPIC && peer_met_fault(peer, call)) ||
+    if ((response->code == RESPONSE_NO_TOPIC && peer_met_fault(peer, call)) ||
         !peer_answered(peer, call, response, RESPONSE_PULL_AT_END))
         return;
 
