@@ -70,6 +70,9 @@ class Request(IntEnum):
     DUE_CHALLENGE = 21011
     DUE_PROVE = 21012
     DUE_SNAPSHOT = 21013
+    DUE_TOPIC_CONTROL = 21050
+    DUE_CALLBACKS = 21070
+    DUE_CALLBACK_SET = 21071
 
 
 class Response(IntEnum):

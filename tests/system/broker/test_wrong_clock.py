@@ -9,6 +9,7 @@ import pytest
 
 from client.shell import Duectl
 from harness import control, requests, wrong_clock
+from harness.codes import Request
 from harness.consumers import pop, pop_at_least, popped_from
 from harness.producers import COMMIT, begin, half, next_check
 from harness.records import bodies
@@ -16,7 +17,6 @@ from harness.timing import DAY, HOUR, MINUTE, SECOND, YEAR, wait_for
 from harness.wrong_clock import accept, await_issues, issues, set_error
 
 TOPIC = "orders"
-TOPIC_CONTROL = 21050
 
 
 @pytest.fixture
@@ -235,12 +235,12 @@ def test_a_repeat_that_was_catching_up_in_a_false_future_keeps_its_times(broker,
     until_ms = start_ms + 100 * HOUR
     rule = {"DUE_EVERY": "1h", "DUE_START": start_ms, "DUE_UNTIL": until_ms, "DUE_MISSED": "all"}
     client.send(TOPIC, b"hourly", DUE_KEY="hourly", **rule).ok()
-    client.ask(TOPIC_CONTROL, topic=TOPIC, paused="true", rate=1).ok()
+    client.ask(Request.DUE_TOPIC_CONTROL, topic=TOPIC, paused="true", rate=1).ok()
     broker.step_clock(passed_ms)
     believe_a_wrong_clock(broker, YEAR + MINUTE)
-    client.ask(TOPIC_CONTROL, topic=TOPIC, paused="false").ok()
+    client.ask(Request.DUE_TOPIC_CONTROL, topic=TOPIC, paused="false").ok()
     client.receive(TOPIC, 1)
-    client.ask(TOPIC_CONTROL, topic=TOPIC, paused="true").ok()
+    client.ask(Request.DUE_TOPIC_CONTROL, topic=TOPIC, paused="true").ok()
 
     believe_a_wrong_clock(broker, 0)
 

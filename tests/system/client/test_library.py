@@ -9,11 +9,10 @@ import pytest
 
 from client.test_groups import A, B, Fleet
 from client.test_import import DUE, load
+from harness.codes import Request
 from harness.paths import program
 from harness.ports import LOOPBACK
 from harness.timing import PATIENCE_S, wait_for
-
-LIST_CALLBACKS = 21070
 
 
 @pytest.fixture
@@ -37,7 +36,7 @@ def test_the_calls_that_inspect_and_control_cover_every_broker_group(fleet):
     assert "Tested: 0 " not in result.stderr
 
     def count_callbacks(node):
-        return len(json.loads(node.client().ask(LIST_CALLBACKS).ok().body)["callbacks"])
+        return len(json.loads(node.client().ask(Request.DUE_CALLBACKS).ok().body)["callbacks"])
 
     wait_for(
         lambda: all(count_callbacks(node) == 1 for node in fleet.nodes.values()),

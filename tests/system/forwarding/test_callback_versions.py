@@ -8,11 +8,11 @@ import pytest
 from client.shell import Duectl
 from forwarding.clusters import TOPIC
 from harness import wrong_clock
+from harness.codes import Request
 from harness.consumers import configure
 from harness.timing import SECOND, wait_for
 
 PATH = "/v1/callbacks/hook"
-LIST_CALLBACKS, SET_CALLBACK = 21070, 21071
 TOOK_DELETION = "as another group has"
 
 
@@ -37,7 +37,7 @@ def settled_rates(masters):
         lambda: all(a is b or witnesses[a] in b.log for a in masters for b in masters),
         "every group to read the others' changes",
     )
-    lists = [master.client().ask(LIST_CALLBACKS).json()["callbacks"] for master in masters]
+    lists = [master.client().ask(Request.DUE_CALLBACKS).json()["callbacks"] for master in masters]
     return [[callback["rate"] for callback in callbacks] for callbacks in lists]
 
 
@@ -64,7 +64,9 @@ def test_a_group_that_was_away_deletes_the_old_callback(start_cluster, visit, is
     visit(first).delete(PATH).refused("no_answer", "broker-c")
     if is_made_again:
         slow = masters[1].client()
-        slow.ask(SET_CALLBACK, group="hook", mode="put", keys=json.dumps(keys(first, 20))).ok()
+        slow.ask(
+            Request.DUE_CALLBACK_SET, group="hook", mode="put", keys=json.dumps(keys(first, 20))
+        ).ok()
     away.start().await_place(serving=True)
 
     assert settled_rates(masters) == [[20] if is_made_again else []] * 3
@@ -92,12 +94,16 @@ def test_a_late_copy_does_not_bring_a_deleted_callback_back(start_cluster, visit
     first, second = masters = start_with_fast_clock(start_cluster, 2, 1)
     api = visit(first)
     api.put(PATH, **keys(first, 10)).ok()
-    changed = first.client().ask(SET_CALLBACK, group="hook", mode="patch", keys='{"rate": 20}')
+    changed = first.client().ask(
+        Request.DUE_CALLBACK_SET, group="hook", mode="patch", keys='{"rate": 20}'
+    )
     api.delete(PATH).ok()
     assert settled_rates(masters) == [[], []]
 
     definition = changed.ok().json()["definition"]
-    late = second.client().ask(SET_CALLBACK, group="hook", mode="copy", definition=definition)
+    late = second.client().ask(
+        Request.DUE_CALLBACK_SET, group="hook", mode="copy", definition=definition
+    )
 
     assert "there is no callback" in late.remark
     assert settled_rates(masters) == [[], []]

@@ -6,6 +6,7 @@ import random
 from client.shell import Duectl
 from forwarding.clusters import KEYS, READER_PATH, TOPIC, TOPIC_PATH
 from harness import requests
+from harness.codes import Request
 from harness.load import send_in_batches
 from harness.timing import DAY, SECOND, now_ms, wait_for
 
@@ -175,7 +176,8 @@ def test_settings_are_set_once_and_reach_a_group_that_joins_later(start_cluster,
     for master in cluster.masters():
         client = master.client()
         [hook] = wait_for(
-            lambda client=client: client.ask(21070).json()["callbacks"], "the callback"
+            lambda client=client: client.ask(Request.DUE_CALLBACKS).json()["callbacks"],
+            "the callback",
         )
         assert (hook["rate"], hook["oldSecretUntilMs"]) == (10, rotated["oldSecretUntilMs"])
         topic = client.topic("invoices")

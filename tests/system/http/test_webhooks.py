@@ -19,13 +19,13 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from client.shell import BAD_INPUT, NOT_FOUND, Duectl
 from faults.test_upgrade import format_issue, start_released, upgrade
+from harness.codes import Request
 from harness.load import send_in_batches
 from harness.ports import LOOPBACK
 from harness.timing import wait_for
 
 GUIDE = Path(__file__).parents[3] / "docs/guide/callbacks.md"
 HOOK = "/v1/callbacks/billing"
-SET_CALLBACK = 21071
 
 
 @dataclass
@@ -320,14 +320,14 @@ def test_no_answer_shows_a_secret_or_a_header_again(new_group, etcd, server, vis
         secret = make(visit(each), service, headers={"Authorization": "a token"})["secret"]
         client = each.client()
 
-        answer = client.ask(SET_CALLBACK, group="billing", mode="patch").ok().json()
+        answer = client.ask(Request.DUE_CALLBACK_SET, group="billing", mode="patch").ok().json()
 
         shown = json.dumps(answer).encode() + base64.b64decode(answer["definition"])
         assert secret.encode() not in shown
         assert b"a token" not in shown
         assert bool(answer["definition"]) == (each is node)
     sealed = answer["definition"]
-    client.ask(SET_CALLBACK, group="billing", mode="copy", definition=sealed).ok()
+    client.ask(Request.DUE_CALLBACK_SET, group="billing", mode="copy", definition=sealed).ok()
     api = visit(node)
     api.put("/v1/callbacks/other", definition=sealed).refused("invalid", "not from a node")
     api.put(HOOK, definition="{}").refused("invalid", "not from a node")
