@@ -75,6 +75,9 @@ def test_a_slave_finds_its_master_again_by_name(new_group, tmp_path):
     group.settle().client().send("orders", b"before").ok()
 
     master.kill()
+    # The slave moves too. Otherwise the master would dial it and tell it the new address.
+    slave.kill()
+    move(slave, "127.0.0.4").start()
     hosts.write_text("127.0.0.3 master.test\n")
     move(master, "127.0.0.3").start()
 
