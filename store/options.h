@@ -34,6 +34,12 @@ struct store_options {
     _Atomic uint64_t retention_ms;
     _Atomic uint64_t retention_bytes; /* 0: no limit */
     uint64_t scrub_interval_ms;       /* 0: never */
-    uint64_t cache_bytes;         /* for the blocks that dispatch reads; keys_init gets as much */
-    _Atomic uint64_t spare_bytes; /* disk space that compaction and retention leave free */
+    uint64_t cache_bytes;           /* for the blocks that dispatch reads; keys_init gets as much */
+    _Atomic uint64_t reserve_bytes; /* with less disk space free, the broker refuses sends */
 };
+
+/* The disk space that compaction and retention leave free. */
+static inline uint64_t store_spare_bytes(const struct store_options *options)
+{
+    return options->reserve_bytes / 8;
+}

@@ -23,7 +23,7 @@ static void set_live_options(struct store_options *options, const struct setting
     options->checkpoint_bytes = checkpoint_bytes;
     options->retention_ms = settings->retention_ms;
     options->retention_bytes = settings->retention_bytes;
-    options->spare_bytes = settings->disk_reserve_bytes / 8;
+    options->reserve_bytes = settings->disk_reserve_bytes;
 }
 
 void core_settings_changed(struct core *core)

@@ -213,7 +213,7 @@ static enum status compact_some(struct dispatch *dispatch, bool log_waits, uint6
     if (now_ms < dispatch->compaction_seen_ms)
         dispatch->compaction_again_ms = 0;
     dispatch->compaction_seen_ms = now_ms;
-    compaction->spare_bytes = dispatch->options->spare_bytes;
+    compaction->spare_bytes = store_spare_bytes(dispatch->options);
     if (!compaction->running && now_ms >= dispatch->compaction_again_ms)
         TRY(compaction_start(compaction, now_ms, &dispatch->compaction_again_ms, error));
     if (!compaction->running) {

@@ -73,6 +73,7 @@ struct dispatch {
     uint64_t full_until_ms; /* no checkpoint before this, since a write has found the disk full */
     bool hurried;           /* the next checkpoint does not wait for the interval */
     bool unsaved;           /* something besides the log calls for another checkpoint */
+    bool defers_deletion;   /* checkpoints leave unneeded files to the first one after recovery */
 };
 
 static inline struct checkpoint dispatch_state(struct dispatch *dispatch)

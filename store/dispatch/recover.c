@@ -4,6 +4,10 @@
 
 #include "base/random.h"
 
+enum {
+    DERIVED_BYTES_PER_LOG_BYTE = 4 /* a generous bound on what segments and indexes take */
+};
+
 static enum status check_derived(struct files *files, struct needed_file needed,
                                  struct error *error)
 {
@@ -99,6 +103,16 @@ static bool is_later(const struct dispatch *dispatch, struct file_id id)
     }
 }
 
+/* A compaction may have left gigabytes, which take seconds to free. The saver can do that while the
+ * broker serves, unless the replay may leave too little space to serve. */
+static bool can_defer_deletion(const struct dispatch *dispatch, const struct log_tail *tail)
+{
+    const struct store_options *options = dispatch->options;
+    uint64_t log_bytes = max_u64(tail->end - dispatch->queue_index.end, options->checkpoint_bytes);
+    uint64_t wanted_bytes = options->reserve_bytes + DERIVED_BYTES_PER_LOG_BYTE * log_bytes;
+    return options->disk->free_bytes(options->disk) > (int64_t)wanted_bytes;
+}
+
 static enum status cut_back(struct dispatch *dispatch, const file_list *list, struct error *error)
 {
     struct files *files = &dispatch->files;
@@ -151,6 +165,7 @@ static enum status recover_listed(struct dispatch *dispatch, const file_list *li
     log_scan_init(&dispatch->scan, &dispatch->files, &dispatch->log_files,
                   dispatch->queue_index.end);
     TRY(recover_keys(dispatch, tail->end, error));
+    dispatch->defers_deletion = can_defer_deletion(dispatch, tail);
 
     uint64_t known = max_u64(dispatch->queue_index.end, dispatch->keys.reached);
     uint64_t committed = dispatch->options->replica ? known : tail->end;
@@ -171,6 +186,7 @@ enum status recover(struct dispatch *dispatch, struct log_tail *tail, struct err
     enum status status = files_list(&dispatch->files, &list, error);
     if (status == STATUS_OK)
         status = recover_listed(dispatch, &list, tail, error);
+    dispatch->defers_deletion = false;
     free(list.items);
     if (status != STATUS_OK)
         return error_wrap(error, "cannot open the data folder %s", dispatch->files.disk->path);

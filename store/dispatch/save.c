@@ -64,6 +64,10 @@ static enum status list_unneeded(struct dispatch *dispatch, struct save *save, s
             dispatch->unsaved |= id.kind != FILE_CHECKPOINT;
             continue;
         }
+        if (dispatch->defers_deletion && id.kind != FILE_CHECKPOINT) {
+            dispatch->unsaved = dispatch->hurried = true;
+            continue;
+        }
         if (id.kind == FILE_LOG)
             log_files_forget(&dispatch->log_files, id.number);
         files_close(&dispatch->files, id);

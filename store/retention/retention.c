@@ -145,7 +145,7 @@ static const struct error *check_copying(const struct retention *retention, stru
         return reason;
     }
     int64_t free_bytes = disk->free_bytes(disk);
-    if (free_bytes < 0 || (uint64_t)free_bytes >= retention->options->spare_bytes)
+    if (free_bytes < 0 || (uint64_t)free_bytes >= store_spare_bytes(retention->options))
         return NULL;
     error_set(reason, STATUS_NO_SPACE, "the disk has no room for a copy of its messages");
     error_hint(reason, "free some space, consume the messages, or delete the group");

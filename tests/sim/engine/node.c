@@ -93,14 +93,14 @@ static void take_failure(struct node *node, const char *what, const struct error
     clean_up_process(node, ENDING_CRASH);
 }
 
-static void check_no_garbage(const struct node *node)
+/* A start cuts back every file that it needs, and may leave the others to be deleted later. These
+ * are emptied here, so that any later read of one fails. */
+static void empty_uncut_files(struct node *node)
 {
     HASH_EACH (entry, node->disk.folder.cached) {
         struct bytes contents = buffer_bytes(&entry->file->inode.cached);
-        SIM_CHECK(
-            node->sim,
-            !bytes_equal(bytes_after(contents, minus_u64(contents.size, GARBAGE.size)), GARBAGE),
-            "%s has not been cut back to the checkpoint", entry->name);
+        if (bytes_equal(bytes_after(contents, minus_u64(contents.size, GARBAGE.size)), GARBAGE))
+            sim_file_cut(&node->disk, entry->name, 0);
     }
 }
 
@@ -128,7 +128,7 @@ static enum status open_checked(struct node *node, struct error *error)
                       sim_file_serial(&node->disk, newest) == serial,
                   "the broker could not use %s", name);
         node->tampered = false;
-        check_no_garbage(node);
+        empty_uncut_files(node);
     }
     free(name);
     return status;

@@ -83,6 +83,63 @@ Test(recovery, a_deleted_topics_timers_stay_dropped_and_counted)
     rig_finish(&rig);
 }
 
+#define OLD_SEGMENT "timers-00000000000000000000"
+#define SPOOL       "timers-18446744073709551615"
+
+/* Has crashed with a timer pending, and left a file that no checkpoint needs. */
+static struct rig rig_with_leftover(const char *name)
+{
+    struct rig rig = rig_create();
+    rig.settings->bucket_ms = rig.settings->window_ms = SECOND_MS;
+    rig.settings->checkpoint_interval_ms = 100;
+    node_start(rig.node);
+    rig_send(&rig, TIMING_DELAY_SEC, 5);
+    SIM_AWAIT(rig.sim, sim_file_exists(rig.disk, OLD_SEGMENT));
+    rig_send(&rig, TIMING_DELAY_MS, DAY_MS);
+    SIM_AWAIT(rig.sim, !sim_file_exists(rig.disk, OLD_SEGMENT));
+    rig_end(&rig, ENDING_CRASH);
+
+    static const uint8_t zeros[64 * KIB];
+    sim_file_write(rig.disk, name, bytes_of(zeros, sizeof(zeros)));
+    rig.settings->checkpoint_interval_ms = HOUR_MS;
+    return rig;
+}
+
+Test(recovery, an_unneeded_segment_is_deleted_just_after_the_start)
+{
+    struct rig rig = rig_with_leftover(OLD_SEGMENT);
+
+    node_start(rig.node);
+    cr_assert(sim_file_exists(rig.disk, OLD_SEGMENT));
+    rig_run(&rig, 100);
+
+    cr_assert_not(sim_file_exists(rig.disk, OLD_SEGMENT));
+    rig_finish(&rig);
+}
+
+Test(recovery, on_a_nearly_full_disk_the_start_deletes_an_unneeded_segment)
+{
+    struct rig rig = rig_with_leftover(OLD_SEGMENT);
+    rig.settings->checkpoint_bytes = 4 * KIB;
+    rig.disk->capacity_bytes = sim_files_bytes(rig.disk, "") + rig.settings->disk_reserve_bytes / 2;
+
+    node_start(rig.node);
+
+    cr_assert_not(sim_file_exists(rig.disk, OLD_SEGMENT));
+    rig.disk->capacity_bytes = SIM_DISK_BYTES;
+    rig_finish(&rig);
+}
+
+Test(recovery, the_start_deletes_an_unneeded_spool_and_keeps_the_timers)
+{
+    struct rig rig = rig_with_leftover(SPOOL);
+
+    node_start(rig.node);
+
+    cr_assert_not(sim_file_exists(rig.disk, SPOOL));
+    rig_finish(&rig);
+}
+
 /* A short run, from the first start through checkpoints, a bucket's split, firing and retention.
  * Returns whether the power failed in it. */
 static bool live_until_change(uint64_t nth)
