@@ -6,6 +6,13 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/check.h"
+
+/* A deleted file's space is freed this much at a time. With `discard` and no journal, ext4 tells
+ * the device at once, and the log's commits wait behind that: up to 100 ms for a whole log file. */
+enum {
+    DISK_FREE_STEP_BYTES = 4 * MIB
+};
 
 enum disk_mode {
     DISK_READ,

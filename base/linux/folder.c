@@ -21,12 +21,6 @@
  * log's commits never queue behind a large one. */
 #define WRITE_BACK_BYTES (256 * KIB)
 
-/* A deleted file's space is freed this much at a time. With `discard` and no journal, ext4 tells
- * the device at once, and the log's commits wait behind that: up to 100 ms for a whole log file. */
-enum {
-    FREE_STEP_BYTES = 4 * MIB
-};
-
 /* Messages are not for every user of the machine to read. */
 enum {
     FOLDER_MODE = 0750,
@@ -180,10 +174,10 @@ static bool is_open_only_here(int file)
 static void free_in_steps(struct disk *disk, int file)
 {
     struct stat status;
-    if (fstat(file, &status) < 0 || status.st_size <= FREE_STEP_BYTES || status.st_nlink > 0 ||
+    if (fstat(file, &status) < 0 || status.st_size <= DISK_FREE_STEP_BYTES || status.st_nlink > 0 ||
         !is_open_only_here(file) || sync_folder_at(folder_of(disk)->descriptor, ".") < 0)
         return;
-    for (off_t size = status.st_size - FREE_STEP_BYTES; size > 0; size -= FREE_STEP_BYTES)
+    for (off_t size = status.st_size - DISK_FREE_STEP_BYTES; size > 0; size -= DISK_FREE_STEP_BYTES)
         if (ftruncate(file, size) < 0)
             return;
 }

@@ -63,10 +63,22 @@ static void run_destroy(struct sorted_run *run)
     free(run);
 }
 
+/* The file has no name, so closing it would free all its space at once. */
+static void free_in_steps(struct spool *spool)
+{
+    struct error error;
+    while (spool->file_size > DISK_FREE_STEP_BYTES) {
+        spool->file_size -= DISK_FREE_STEP_BYTES;
+        if (files_truncate(&spool->files, SPOOL_FILE, spool->file_size, &error) != STATUS_OK)
+            return;
+    }
+}
+
 void spool_destroy(struct spool *spool)
 {
     if (!spool)
         return;
+    free_in_steps(spool);
     ARRAY_EACH (run, &spool->runs)
         run_destroy(*run);
     free(spool->runs.items);

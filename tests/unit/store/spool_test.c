@@ -8,7 +8,7 @@ enum {
     VALUE_BYTES = 100
 };
 
-static const struct spool_limits roomy = {64 * KIB, 100, GIB};
+static const struct spool_limits roomy = {64 * KIB, 1000, GIB};
 
 struct sample {
     char key[16];
@@ -92,6 +92,23 @@ Test(spool, it_keeps_to_its_limits)
         cr_assert_lt(rig->disk.written_bytes, 200 * KIB);
         rig_destroy(rig);
     }
+}
+
+Test(spool, a_large_one_is_freed_in_steps)
+{
+    struct rig *rig = rig_create(1);
+    struct spool *spool = spool_create(&rig->disk.interface, rig->seed, roomy);
+    for (unsigned i = 0; rig->disk.written_bytes <= 2 * (uint64_t)DISK_FREE_STEP_BYTES; i++) {
+        struct sample sample = sample_of(i);
+        cr_assert(spool_add(spool, bytes_of_text(sample.key), sample.id,
+                            bytes_of(sample.value, VALUE_BYTES)));
+    }
+    uint64_t changes = rig->disk.changes;
+
+    spool_destroy(spool);
+
+    cr_assert_eq(rig->disk.changes - changes, 2);
+    rig_destroy(rig);
 }
 
 Test(spool, a_failing_disk_only_leaves_timers_out)
