@@ -32,7 +32,9 @@
 
 enum {
     EXIT_USAGE = 2,
-    OWN_DESCRIPTORS = 768, /* kept back from clients: for files, and for what the node dials */
+    OWN_DESCRIPTORS = 640,     /* kept back from clients: for files, and for what the node dials */
+    KEY_DESCRIPTORS_MIN = 128, /* kept back too, for the key index */
+    KEY_DESCRIPTORS_MAX = 1024,
     HTTP_SOCKETS_KEPT_MAX = 1024, /* that the main port's clients cannot take */
     DESCRIPTORS_MIN = 1024,
     SLEEP_US_MAX = 1000000, /* so that a step of the wall clock is noticed */
@@ -61,6 +63,7 @@ struct process {
     size_t further_listener_count;
     struct http_host http;
     struct socket_pool socket_pool;
+    size_t key_descriptors;
     struct callbacks_file callbacks_file;
     struct poster *poster;                           /* NULL if the settings allow no callback */
     struct registry *registry;                       /* NULL without etcd */
@@ -151,7 +154,10 @@ static enum status fit_connections(struct process *process, struct error *error)
         return error_hint(error, "raise ulimit -n to %" PRIu64 " or more",
                           DESCRIPTORS_MIN + for_callbacks);
     }
-    process->socket_pool.size = allowed - OWN_DESCRIPTORS - for_callbacks;
+    uint64_t rest = allowed - for_callbacks;
+    process->key_descriptors =
+        min_u64(max_u64(rest / 32, KEY_DESCRIPTORS_MIN), KEY_DESCRIPTORS_MAX);
+    process->socket_pool.size = rest - OWN_DESCRIPTORS - process->key_descriptors;
     uint64_t left = process->socket_pool.size - SERVER_SPARE_CONNECTIONS;
     if (settings->http_port) {
         lower_setting(process, "http-connections", &settings->http_connections,
@@ -289,14 +295,14 @@ static enum status with_broker(struct process *process, struct error *error)
 {
     char keys_path[sizeof(process->settings.data) + sizeof("/keys")];
     (void)snprintf(keys_path, sizeof(keys_path), "%s/keys", process->settings.data);
+    struct rocks_limits key_limits = {process->settings.memory_bytes / 8, process->key_descriptors};
     struct zone_source zones = zone_source_real();
     struct broker_host host = {
         .settings = &process->settings,
         .logger = &process->logger,
         .clock = &process->trusted_clock,
         .disk = &process->folder.disk,
-        .key_index = rocks_index_create(keys_path, process->settings.memory_bytes / 8,
-                                        &process->trusted_clock.clock),
+        .key_index = rocks_index_create(keys_path, key_limits, &process->trusted_clock.clock),
         .zones = &zones,
         .net = &process->reactor->net,
         .registry = process->registry,

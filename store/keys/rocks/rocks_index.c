@@ -23,7 +23,7 @@
 struct rocks_index {
     struct key_index interface;
     char *path;
-    size_t memory_bytes;
+    struct rocks_limits limits;
     struct clock *clock;
     rocksdb_readoptions_t *reading;
     rocksdb_readoptions_t *scanning;
@@ -126,7 +126,7 @@ static enum status open_locked(struct rocks_index *rocks, bool create, struct er
         TRY(rocks_folder_create(rocks->path, error));
     TRY(rocks_folder_check_room(rocks->path, error));
 
-    rocksdb_options_t *options = rocks_options_create(rocks->memory_bytes);
+    rocksdb_options_t *options = rocks_options_create(rocks->limits);
     rocksdb_options_set_create_if_missing(options, !exists);
     rocksdb_options_set_compaction_filter_factory(
         options, rocksdb_compactionfilterfactory_create(rocks->clock, keep_clock, filter_create,
@@ -315,7 +315,8 @@ static enum status index_clear(struct key_index *index, struct error *error)
     return rocks_folder_remove(rocks->path, error);
 }
 
-struct key_index *rocks_index_create(const char *path, size_t memory_bytes, struct clock *clock)
+struct key_index *rocks_index_create(const char *path, struct rocks_limits limits,
+                                     struct clock *clock)
 {
     struct rocks_index *rocks = memory_resize(NULL, 1, sizeof(*rocks));
     *rocks = (struct rocks_index){
@@ -329,7 +330,7 @@ struct key_index *rocks_index_create(const char *path, size_t memory_bytes, stru
                       .flush = index_flush,
                       .clear = index_clear},
         .path = bytes_duplicate(bytes_of_text(path)),
-        .memory_bytes = memory_bytes,
+        .limits = limits,
         .clock = clock,
         .reading = rocksdb_readoptions_create(),
         .scanning = rocksdb_readoptions_create(),

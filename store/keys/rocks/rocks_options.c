@@ -16,15 +16,15 @@ static const char database_options[] =
     /* The CommitLog is the log, and replay restores what was not flushed. */
     "avoid_flush_during_shutdown=true;"
     "allow_fallocate=false;"
-    /* One writer, one thread to flush and one to compact. */
+    /* One writer, one thread to flush and one to compact. A second compacts only when level 0 piles
+     * up behind a long compaction, which would otherwise end in RocksDB holding up writes. */
     "allow_concurrent_memtable_write=false;"
-    "max_background_jobs=2;"
+    "max_background_jobs=3;"
     "max_write_buffer_number=2;"
     /* Most misses skip the search of the write buffer. */
     "memtable_whole_key_filtering=true;"
     "memtable_prefix_bloom_size_ratio=0.02;"
-    /* Tables are large so that those of 100 million keys can all stay open. */
-    "max_open_files=128;"
+    /* Tables are large so that all can stay open: opening one reads its whole filter and index. */
     "table_cache_numshardbits=0;"
     "target_file_size_base=128M;"
     /* Each look-up would inflate a block to read one small entry. */
@@ -61,16 +61,16 @@ static const char table_options[] =
     "pin_l0_filter_and_index_blocks_in_cache=true;"
     "checksum=kXXH3;";
 
-rocksdb_options_t *rocks_options_create(size_t memory_bytes)
+rocksdb_options_t *rocks_options_create(struct rocks_limits limits)
 {
-    size_t write_buffer_bytes = max_u64(memory_bytes / 4, WRITE_BUFFER_BYTES_MIN);
+    size_t write_buffer_bytes = max_u64(limits.memory_bytes / 4, WRITE_BUFFER_BYTES_MIN);
     struct buffer text = {0};
     buffer_printf(&text,
-                  "%swrite_buffer_size=%zu;max_bytes_for_level_base=%zu;"
+                  "%smax_open_files=%zu;write_buffer_size=%zu;max_bytes_for_level_base=%zu;"
                   "block_based_table_factory={%sblock_cache={capacity=%zu;num_shard_bits=2;"
                   "high_pri_pool_ratio=0.9}}",
-                  database_options, write_buffer_bytes, 8 * write_buffer_bytes, table_options,
-                  memory_bytes / 8 * 3);
+                  database_options, limits.open_files, write_buffer_bytes, 8 * write_buffer_bytes,
+                  table_options, limits.memory_bytes / 8 * 3);
 
     rocksdb_options_t *defaults = rocksdb_options_create();
     rocksdb_options_t *options = rocksdb_options_create();

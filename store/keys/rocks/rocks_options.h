@@ -3,5 +3,7 @@
 
 #include <rocksdb/c.h>
 
+#include "store/keys/rocks/rocks_index.h"
+
 /* The caller destroys the result. */
-rocksdb_options_t *rocks_options_create(size_t memory_bytes);
+rocksdb_options_t *rocks_options_create(struct rocks_limits limits);

@@ -117,6 +117,19 @@ def test_at_the_lowest_limit_of_open_files_clients_leave_enough_for_the_store(ne
     assert "Too many open files" not in broker.log
 
 
+@pytest.mark.parametrize(("limit", "for_keys"), [(1024, 128), (8192, 256)])
+def test_the_key_index_gets_a_share_of_the_limit_of_open_files(new_broker, limit, for_keys):
+    broker = new_broker()
+    broker.launcher = ["prlimit", f"--nofile={limit}:{limit}"]
+    client = broker.start().client()
+
+    client.send("orders", b"unpaid", TIMER_DELIVER_MS=now_ms() + HOUR, DUE_KEY="order-1").ok()
+    control.checkpoint(client)
+
+    options = max((broker.data / "keys").glob("OPTIONS-*"))
+    assert f"max_open_files={for_keys}\n" in options.read_text()
+
+
 def test_a_limit_of_open_files_that_could_starve_the_store_is_refused(new_broker):
     broker = new_broker()
     broker.launcher = ["prlimit", "--nofile=1023:1023"]

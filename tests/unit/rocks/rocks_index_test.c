@@ -28,7 +28,7 @@ static void restart(size_t memory_bytes)
 {
     static struct clock clock = {.wall_us = now_us, .monotonic_us = now_us};
     rocks_index_destroy(keys);
-    keys = rocks_index_create("keys", memory_bytes, &clock);
+    keys = rocks_index_create("keys", (struct rocks_limits){memory_bytes, 128}, &clock);
 }
 
 static void set_up(void)
