@@ -16,7 +16,7 @@ static const char database_options[] =
     /* The CommitLog is the log, and replay restores what was not flushed. */
     "avoid_flush_during_shutdown=true;"
     "allow_fallocate=false;"
-    /* One writer, one thread to flush and one to compact. A second compacts only when level 0 piles
+    /* One writer, one thread to flush and one to compact. A second compacts when level 0 piles
      * up behind a long compaction, which would otherwise end in RocksDB holding up writes. */
     "allow_concurrent_memtable_write=false;"
     "max_background_jobs=3;"

@@ -1,5 +1,6 @@
 """Clients that take every connection leave the broker its files, and its group its members."""
 
+import resource
 import threading
 from contextlib import contextmanager, suppress
 
@@ -119,6 +120,8 @@ def test_at_the_lowest_limit_of_open_files_clients_leave_enough_for_the_store(ne
 
 @pytest.mark.parametrize(("limit", "for_keys"), [(1024, 128), (8192, 256)])
 def test_the_key_index_gets_a_share_of_the_limit_of_open_files(new_broker, limit, for_keys):
+    if (hard := resource.getrlimit(resource.RLIMIT_NOFILE)[1]) < limit:
+        pytest.skip(f"{limit} OPEN FILES NOT TESTED: the limit is {hard}")
     broker = new_broker()
     broker.launcher = ["prlimit", f"--nofile={limit}:{limit}"]
     client = broker.start().client()
